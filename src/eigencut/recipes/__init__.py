@@ -1,0 +1,1 @@
+"""Each method as a short sequence of stages, and the fitted model that they share."""

@@ -1,0 +1,1 @@
+"""The steps that every method is made of, one module a stage."""
