@@ -1,0 +1,124 @@
+"""Running a function over fixed blocks of rows on a pool of threads.
+
+Blocks never depend on the thread count, and BLAS is held to one thread, so every sum is taken in
+one order and results are the same on any number of cores.
+"""
+
+import os
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from contextvars import ContextVar, copy_context
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+from joblib import cpu_count
+from threadpoolctl import ThreadpoolController
+
+from eigencut.compute import progress
+from eigencut.compute.types import Array
+
+Result = TypeVar("Result")
+
+# Arithmetic operations worth one hand-over to a thread: about half a millisecond's work.
+BLOCK_WORK = 4_000_000
+
+_thread_count: ContextVar[int] = ContextVar("thread_count", default=1)
+_cores = cache(cpu_count)
+_native_pools = cache(ThreadpoolController)
+
+
+class _Shared:
+    """The pool and the BLAS limit, which all concurrent fits of one process share."""
+
+    def __init__(self) -> None:
+        self.reset()
+
+    def reset(self) -> None:
+        self.pool = ThreadPoolExecutor(os.cpu_count(), "eigencut")
+        self.lock = threading.Lock()
+        self.users = 0
+        self.limit: Any = None
+
+
+_shared = _Shared()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_shared.reset)  # a child inherits none of the threads
+
+
+@contextmanager
+def use_threads(n_jobs: int | None) -> Iterator[None]:
+    """Run the block on `n_jobs` cores: None and -1 mean all, -2 all but one."""
+    count = n_jobs if n_jobs and n_jobs > 0 else max(1, _cores() + 1 + (n_jobs or -1))
+    with _shared.lock:
+        if _shared.users == 0:
+            _shared.limit = _native_pools().limit(limits=1, user_api="blas")
+        _shared.users += 1
+    token = _thread_count.set(count)
+    try:
+        yield
+    finally:
+        _thread_count.reset(token)
+        with _shared.lock:
+            _shared.users -= 1
+            if _shared.users == 0:
+                _shared.limit.restore_original_limits()
+
+
+def rows_per_block(work_per_row: float) -> int:
+    return max(1, int(BLOCK_WORK / max(work_per_row, 1)))
+
+
+def map_blocks(function: Callable[[slice], Result], length: int, block: int) -> list[Result]:
+    """Return `function` of each slice of `block` rows, in order."""
+    if length <= block:
+        return [function(slice(0, length))]
+    starts = range(0, length, block)
+    results: list[Any] = [None] * len(starts)
+    pending = enumerate(starts)
+    errors: dict[int, BaseException] = {}
+
+    def work(is_caller: bool) -> None:
+        _thread_count.set(1)  # blocks inside a block run in place
+        number = len(starts)
+        try:
+            for number, start in pending:
+                results[number] = function(slice(start, min(start + block, length)))
+                if errors:
+                    break
+                if is_caller:
+                    progress.report(number / len(starts))
+        except BaseException as error:
+            errors[number] = error
+
+    helpers = [
+        _shared.pool.submit(copy_context().run, work, False)
+        for _ in range(min(_thread_count.get(), len(starts)) - 1)
+    ]
+    copy_context().run(work, True)
+    for helper in helpers:
+        if not helper.cancel():
+            helper.result()
+    if errors:
+        raise errors[min(errors)]  # the first bad block, whichever thread met it
+    return results
+
+
+def fill_blocks(function: Callable[[slice], Array], length: int, block: int) -> Array:
+    """Return the results of `function` on each slice as one array, without a second copy."""
+    if length <= block:
+        return function(slice(0, length))
+    whole: list[Array] = []
+    lock = threading.Lock()
+
+    def fill(rows: slice) -> None:
+        part = function(rows)
+        with lock:
+            if not whole:
+                whole.append(np.empty((length, *part.shape[1:]), part.dtype))
+        whole[0][rows] = part
+
+    map_blocks(fill, length, block)
+    return whole[0]

@@ -1,0 +1,131 @@
+"""The smoothest eigenvectors of a graph's normalised Laplacian.
+
+The graph is contracted until it is small enough to solve densely. On the way back, each level's
+vectors start the next, where Chebyshev filters and Rayleigh-Ritz steps improve them.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.linalg
+
+from eigencut.compute.lanes import WIDTH
+from eigencut.compute.threads import map_blocks, rows_per_block
+from eigencut.compute.types import Array
+from eigencut.stages.graph import Graph, contract, tight_groups
+from eigencut.stages.laplacian import laplacian_step
+
+# Up to this many nodes one LAPACK call is cheaper than another level.
+DENSE_NODES = 200
+# Larger groups make fewer levels but rougher starting vectors.
+GROUP_SIZE = 8
+# A level that shrinks less than this is mostly lone nodes, and not worth solving.
+LEAST_SHRINK = 0.75
+# A filter may favour one vector over another by this much before float32 loses the weaker.
+MOST_GAIN = 300.0
+# Bounds on the work: products in one filter, and filters on one level.
+MOST_DEGREE = 24
+MOST_ROUNDS = 60
+# The least residual that float32 products reach.
+LEAST_TOLERANCE = 2e-6
+
+
+@dataclass(frozen=True)
+class Spectrum:
+    """Ascending eigenvalues, and vectors that are orthonormal under the graph's masses.
+
+    `residual` is the largest norm of L v - value v among the vectors that were asked for.
+    """
+
+    values: Array
+    vectors: Array
+    residual: float
+
+
+def solve(
+    graph: Graph, wanted: int, width: int, tolerance: float, rng: np.random.Generator
+) -> Spectrum:
+    """Return at least `width` eigenpairs, the first `wanted` with residuals within `tolerance`."""
+    width = -(-width // WIDTH) * WIDTH
+    if len(graph) <= max(DENSE_NODES, 3 * width):
+        return solve_densely(graph, width)
+    vectors = _starting_vectors(graph, wanted, width, tolerance, rng)
+    scratch = np.zeros_like(vectors)
+    ceiling = float(((2 * graph.degree + graph.leak) / graph.mass).max()) or 1.0
+    values, residuals = _rayleigh_ritz(graph, vectors, scratch, rng)
+    for _ in range(MOST_ROUNDS):
+        vectors, scratch = _filter(graph, vectors, scratch, values, ceiling)
+        values, residuals = _rayleigh_ritz(graph, vectors, scratch, rng)
+        if residuals[:wanted].max() <= max(tolerance, LEAST_TOLERANCE):
+            break
+    return Spectrum(values, vectors, float(residuals[:wanted].max()))
+
+
+def solve_densely(graph: Graph, width: int) -> Spectrum:
+    scale = graph.mass**-0.5
+    laplacian = -graph.dense()
+    np.fill_diagonal(laplacian, graph.leak - laplacian.sum(1))
+    laplacian *= np.outer(scale, scale)
+    # Asking LAPACK for a subset can fail where eigenvalues repeat.
+    values, vectors = np.linalg.eigh(laplacian)
+    values, vectors = values[:width], vectors[:, :width]
+    residual = np.linalg.norm(laplacian @ vectors - vectors * values, axis=0).max()
+    return Spectrum(values.clip(0), vectors * scale[:, None], float(residual))
+
+
+def _starting_vectors(
+    graph: Graph, wanted: int, width: int, tolerance: float, rng: np.random.Generator
+) -> Array:
+    groups = tight_groups(graph, min(GROUP_SIZE, len(graph) // (2 * width) + 1))
+    if not width <= groups.max() + 1 <= LEAST_SHRINK * len(graph):
+        return _random_vectors(graph, width, rng)
+    coarse = solve(contract(graph, groups), wanted, width, np.inf, rng)
+    return coarse.vectors.astype(np.float32, copy=False).take(groups, axis=0)
+
+
+def _random_vectors(graph: Graph, width: int, rng: np.random.Generator) -> Array:
+    vectors = rng.standard_normal((len(graph), width), np.float32)
+    vectors /= np.sqrt(len(graph) * graph.mass[:, None], dtype=np.float32)
+    return vectors
+
+
+def _filter(
+    graph: Graph, vectors: Array, scratch: Array, values: Array, ceiling: float
+) -> tuple[Array, Array]:
+    """Damp the eigenvalues above those found. Return the result and the spare buffer."""
+    floor = min(float(values[-1]), 0.9 * ceiling)
+    centre, radius = (ceiling + floor) / 2, (ceiling - floor) / 2
+    growth = np.arccosh(max((centre - float(graph.leak.sum() > 0) * values[0]) / radius, 1 + 1e-9))
+    degree = int(np.clip(np.arccosh(MOST_GAIN) / growth, 2, MOST_DEGREE))
+    for step in range(degree):
+        twice, keep = (2.0, -1.0) if step else (1.0, 0.0)
+        laplacian_step(graph, vectors, scratch, (-twice / radius, twice * centre / radius, keep))
+        vectors, scratch = scratch, vectors
+    return vectors, scratch
+
+
+def _rayleigh_ritz(
+    graph: Graph, vectors: Array, images: Array, rng: np.random.Generator
+) -> tuple[Array, Array]:
+    """Rotate `vectors` in place to the best in their span. Return their values and residuals."""
+    laplacian_step(graph, vectors, images, (1.0, 0.0, 0.0))
+    width = vectors.shape[1]
+    block = rows_per_block(width * width)
+
+    def products(rows: slice) -> Array:
+        plain = vectors[rows].astype(np.float64)
+        weighted = plain.T * graph.mass[rows]
+        return np.stack([weighted @ plain, weighted @ images[rows].astype(np.float64)])
+
+    gram, energy = np.sum(map_blocks(products, len(graph), block), axis=0)
+    # A ridge at the level of rounding keeps a collapsed block solvable.
+    gram[np.diag_indices(width)] *= 1 + 1e-12
+    values, rotation = scipy.linalg.eigh((energy + energy.T) / 2, gram, check_finite=False)
+    rotation, shifts = rotation.astype(np.float32), values.astype(np.float32)
+
+    def rotate(rows: slice) -> Array:
+        vectors[rows] = vectors[rows] @ rotation
+        errors = images[rows] @ rotation - vectors[rows] * shifts
+        return graph.mass[rows].astype(np.float32) @ np.square(errors, out=errors)
+
+    return values.clip(0), np.sqrt(np.sum(map_blocks(rotate, len(graph), block), axis=0))

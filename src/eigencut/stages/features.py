@@ -1,0 +1,111 @@
+"""From dense rows to the float32 features in which distances are measured."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.linalg
+
+from eigencut.compute.rows import require_finite
+from eigencut.compute.threads import map_blocks
+from eigencut.compute.types import Array
+
+# Search time grows with the width, and later principal components are mostly noise.
+MOST_WIDTH = 48
+# Spare directions and passes that make the randomised PCA accurate enough for neighbours.
+SPARE_DIRECTIONS = 16
+POWER_STEPS = 2
+# Values centred at a time: they stay in cache for the product that follows.
+TILE_VALUES = 2**17
+# Features are clipped here so that squared distances cannot overflow float32.
+FARTHEST = 1e15
+
+
+@dataclass(frozen=True)
+class Projection:
+    """features = (row - origin) * scale @ axes, with rows made unit length first if `cosine`."""
+
+    cosine: bool
+    origin: Array
+    scale: float
+    axes: Array | None
+
+    def __call__(self, block: Array) -> Array:
+        width = block.shape[1] if self.axes is None else self.axes.shape[1]
+        features = np.empty((len(block), width), np.float32)
+        tile_rows = max(16, TILE_VALUES // block.shape[1])
+        with np.errstate(all="ignore"):
+            for start in range(0, len(block), tile_rows):
+                rows = slice(start, start + tile_rows)
+                self._project(block[rows], features[rows])
+        if not (features.max() < FARTHEST and features.min() > -FARTHEST):
+            require_finite(block)
+            np.nan_to_num(features, copy=False).clip(-FARTHEST, FARTHEST, out=features)
+        return features
+
+    def _project(self, tile: Array, out: Array) -> None:
+        tile = unit_rows(tile) if self.cosine else tile
+        # float32 is enough unless the input holds more digits, or the scale is beyond its range.
+        narrow = np.can_cast(tile.dtype, np.float32) and 1 / FARTHEST < self.scale < FARTHEST
+        dtype = np.float32 if narrow else np.float64
+        centred = np.subtract(tile, self.origin.astype(dtype), dtype=dtype)
+        if self.axes is None:
+            np.multiply(centred, self.scale, out=out)
+        elif narrow:
+            np.matmul(centred, self.axes, out=out)
+            out *= self.scale
+        else:
+            centred *= self.scale
+            np.matmul(centred.astype(np.float32), self.axes, out=out)
+
+
+def unit_rows(block: Array) -> Array:
+    """Scale rows to unit length. A row of zeros stays at the origin."""
+    block = block.astype(np.result_type(block.dtype, np.float32), copy=False)
+    with np.errstate(all="ignore"):
+        lengths = np.sqrt(np.einsum("ij,ij->i", block, block))
+        extreme = (lengths < 1 / FARTHEST) | (lengths > FARTHEST)
+        units = block / lengths[:, None]
+        if extreme.any():  # their squares may have left the type's range
+            lengths = np.hypot.reduce(block[extreme], axis=1, keepdims=True, dtype=float, initial=0)
+            units[extreme] = block[extreme] / np.where(lengths > 0, lengths, 1)
+    return units
+
+
+def line_keys(points: Array) -> Array:
+    """Each point's place along one fixed line in general position."""
+    direction = np.sin(np.arange(1.0, points.shape[1] + 1) ** 2)
+    return np.einsum("ij,j->i", points, direction / np.linalg.norm(direction))
+
+
+def fit_projection(
+    sample: Array, weights: Array, cosine: bool, rng: np.random.Generator, width: int | None = None
+) -> Projection:
+    """Centre and scale, and keep the leading principal components of wide data."""
+    sample = unit_rows(sample) if cosine else sample
+    # A middling row, unlike the mean, is not dragged away by an outlier or moved by repeats.
+    distinct = np.unique(line_keys(sample[:512]), return_index=True)[1]
+    origin = sample[distinct[len(distinct) // 2]].astype(np.float64)
+    extent = np.maximum(sample.max(0) - origin, origin - sample.min(0)).max()
+    plain = Projection(False, origin, float(2.0 ** -max(np.frexp(extent)[1], -1000)), None)
+    width = width or MOST_WIDTH
+    if sample.shape[1] <= width:
+        return replace(plain, cosine=cosine)
+    return replace(plain, cosine=cosine, axes=_principal_axes(plain(sample), weights, width, rng))
+
+
+def _principal_axes(points: Array, weights: Array, width: int, rng: np.random.Generator) -> Array:
+    shares = (weights / weights.sum()).astype(np.float32)
+    points -= shares @ points
+    points *= np.sqrt(shares)[:, None]
+
+    def covariance_times(basis: Array) -> Array:
+        parts = map_blocks(lambda rows: points[rows].T @ (points[rows] @ basis), len(points), 1024)
+        return np.sum(parts, axis=0)
+
+    n_directions = min(width + SPARE_DIRECTIONS, points.shape[1])
+    basis = rng.standard_normal((points.shape[1], n_directions), np.float32)
+    for _ in range(POWER_STEPS):
+        basis = scipy.linalg.qr(covariance_times(basis), mode="economic", check_finite=False)[0]
+    images = covariance_times(basis)
+    variances, rotation = np.linalg.eigh((basis.T @ images).astype(np.float64))
+    return np.ascontiguousarray(basis @ rotation[:, ::-1][:, :width], np.float32)
