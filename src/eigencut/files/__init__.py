@@ -1,0 +1,1 @@
+"""People's files in, and the same rows out with their clusters."""

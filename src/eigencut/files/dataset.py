@@ -1,0 +1,94 @@
+"""What a reader is told, and what it gives back."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import polars as pl
+
+STANDARD_STREAM = "-"
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Answers to what a file can leave open. `None` lets the data decide."""
+
+    graph: bool = False
+    columns: tuple[str, ...] = ()
+    header_row: int | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+@dataclass(frozen=True)
+class ColumnOptions:
+    """What to cluster on, where the defaults will not do."""
+
+    columns: tuple[str, ...] = ()
+    exclude: tuple[str, ...] = ()
+    text: tuple[str, ...] = ()
+    scale: bool | None = None
+    use_rep: str | None = None
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How a delimited file was saved, so that its rows can go back the same way."""
+
+    separator: str = ","
+    encoding: str = "utf-8"
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """What a worksheet holds beyond a typed table, by column name."""
+
+    name: str = "Sheet1"
+    number_formats: dict[str, str] = field(default_factory=dict)
+    mixed_columns: dict[str, list[Any]] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Table:
+    """Cells exactly as they were read."""
+
+    cells: pl.DataFrame
+    # The header as typed. Names in `cells` differ where these are blank or repeated.
+    headings: list[str] | None = None
+    # For messages: the row of the file that each row came from.
+    file_rows: pl.Series | None = None
+    # The decimal mark for cells such as 1,234 that do not show their own.
+    decimal: str | None = None
+    dialect: Dialect | None = None
+    sheet: Sheet | None = None
+    notes: tuple[str, ...] = ()
+
+    def place(self, row: int, column: str) -> str:
+        number = row + 1 if self.file_rows is None else self.file_rows[row]
+        return f"Row {number}, column {column!r}"
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """Dense or sparse numbers that need no preparation: features, or a graph."""
+
+    values: Any
+    is_graph: bool = False
+    # Columns that identify the rows in the output, such as node names.
+    identity: dict[str, Any] = field(default_factory=dict)
+    notes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True)
+class Annotated:
+    """An AnnData object."""
+
+    adata: Any
+    notes: tuple[str, ...] = ()
+
+
+Dataset = Table | Matrix | Annotated

@@ -1,0 +1,171 @@
+"""CSV, TSV and other delimited text."""
+
+import codecs
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+import chardet
+import polars as pl
+
+from eigencut.files.dataset import Dialect, ReadOptions, Table
+from eigencut.files.header import HeaderFinder
+from eigencut.files.layout import lay_out
+from eigencut.files.limits import LONG_CELL, MAX_CELL_BYTES
+
+# What spreadsheets save. Offering the detector rarer encodings only misleads it on short files.
+_ENCODINGS = (
+    *("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1250", "cp1251", "cp1253", "cp1254"),
+    *("cp1255", "cp1256", "cp932", "gb18030", "cp949", "big5"),
+)
+# In order of preference: commas come last because they also occur within numbers.
+_SEPARATORS = "\t;|,"
+_NO_SEPARATOR = "\x1f"
+_SAMPLE_ROWS = 200
+_SAMPLE_BYTES = 4 * 2**20
+# Spaces also occur within text, so they separate columns only if nearly all rows agree.
+_SPACE_AGREEMENT = 0.75
+_FENCED = re.compile(rb"\s*```[^\n]*(\n.*)```\s*", re.DOTALL)
+_COMMENTS = re.compile(rb"(?:[ \t]*(?:[#%][^\n]*|sep=.)?\r?\n)*")
+
+
+def read_delimited(
+    content: bytes, extension: str, options: ReadOptions, find_header: HeaderFinder
+) -> Table:
+    content, encoding = _as_utf8(content, options.encoding)
+    if b"\n" not in content[:_SAMPLE_BYTES]:
+        content = content.replace(b"\r", b"\n")
+    if fenced := _FENCED.fullmatch(content):
+        content = fenced[1]
+    separator = options.separator or _find_separator(content, extension)
+    if separator == " ":
+        content = re.sub(rb"(?m)^[ \t]+|[ \t]+(?=\r?$)", b"", content).replace(b"\t", b" ")
+        content = re.sub(rb"  +", b" ", content)
+    if options.header_row is None:
+        content = _blank_comments(content, separator)
+    # Where commas separate columns, points mark decimals. Semicolons leave it open.
+    usual_decimal = None if separator == ";" else "."
+    table = lay_out(_grid(content, separator), options, find_header, usual_decimal).table
+    notes = () if encoding.startswith("utf") else (f"Read the text as {encoding}.",)
+    dialect = Dialect(separator if separator in _SEPARATORS else ",", encoding)
+    return replace(table, dialect=dialect, notes=notes + table.notes)
+
+
+def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str]:
+    # Most large files are ASCII, and need not be copied.
+    if encoding is None and content.isascii():
+        return content, "utf-8"
+    encoding = (
+        encoding
+        or (
+            chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)[
+                "encoding"
+            ]
+        )
+    )
+    try:
+        return content.decode(encoding or "utf-8").encode(), codecs.lookup(encoding or "utf-8").name
+    except (UnicodeError, LookupError) as error:
+        raise ValueError(f"Cannot read the file as text ({error}). Check --encoding.") from None
+
+
+def _rows(content: bytes, separator: str, strict: bool = False) -> Iterator[list[str]]:
+    csv.field_size_limit(MAX_CELL_BYTES)
+    text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", errors="replace", newline="")
+    return csv.reader(text, delimiter=separator, skipinitialspace=True, strict=strict)
+
+
+def _widths(content: bytes, separator: str) -> list[int]:
+    """The number of cells in each of the first rows that are not blank."""
+    rows = islice(_rows(content[:_SAMPLE_BYTES], separator), _SAMPLE_ROWS)
+    return [len(row) for row in rows if "".join(row).strip()] or [1]
+
+
+def _usual_width(widths: list[int]) -> int:
+    return max(Counter(widths).items(), key=lambda item: (item[1], item[0]))[0]
+
+
+def _find_separator(content: bytes, extension: str) -> str:
+    head = content[:_SAMPLE_BYTES]
+    head = re.sub(rb"(?m)^[#%].*", b"", head, count=_SAMPLE_ROWS).strip() or head
+
+    def agreement(text: bytes, separator: str) -> float:
+        widths = _widths(text, separator)
+        usual = _usual_width(widths)
+        return widths.count(usual) / len(widths) if usual > 1 else 0.0
+
+    scores = {separator: agreement(head, separator) for separator in _SEPARATORS}
+    best = max(scores, key=scores.__getitem__)
+    if best == "," and re.fullmatch(rb"[^,\n]+(\s+-?\d+(,\d+)?)+", head[:500].rstrip(b",-\r\n")):
+        raise ValueError(
+            "The file could be one column with decimal commas, or two columns under a title. "
+            "Give --separator ';' for the first or --separator ',' for the second."
+        )
+    if scores[best] < 1 and extension not in (".csv", ".tsv"):
+        spaced = agreement(re.sub(rb"[ \t]+(\r?\n)?", rb" \1", head).replace(b" \n", b"\n"), " ")
+        if spaced >= _SPACE_AGREEMENT and spaced > scores[best]:
+            return " "
+    return best if scores[best] else _NO_SEPARATOR
+
+
+def _blank_comments(content: bytes, separator: str) -> bytes:
+    """Empty the comment lines at the top, but for a last one that names the columns."""
+    comments = _COMMENTS.match(content)
+    assert comments is not None
+    lines, rest = comments[0].splitlines(), comments.end()
+    if not comments[0].strip():
+        return content
+    below = content[rest : rest + _SAMPLE_BYTES]
+    width = _usual_width(_widths(below, separator))
+    if separator == " ":
+        # A remark can have as many words as the table has columns.
+        return b"\n" * len(lines) + content[rest:]
+    # Names such as "# of rooms" and ids such as "#12" also start with the sign.
+    kept = [line if _widths(line, separator)[0] == width else b"" for line in lines]
+    return b"".join(line + b"\n" for line in kept) + content[rest:]
+
+
+def _grid(content: bytes, separator: str) -> pl.DataFrame:
+    widths = _widths(content, separator)
+    # A header can be wider than the rows, which may leave off their empty last cells.
+    width = max(widths[: widths.index(_usual_width(widths)) + 1])
+    schema = pl.Schema({str(position): pl.String() for position in range(width)})
+    if separator.encode() + b' "' not in content[:_SAMPLE_BYTES]:
+        try:
+            return pl.read_csv(
+                content,
+                has_header=False,
+                separator=separator,
+                schema=schema,
+                missing_columns="insert",
+                raise_if_empty=False,
+            )
+        except pl.exceptions.PolarsError:
+            pass
+    # The standard reader is slower, but takes a stray quotation mark as a spreadsheet does,
+    # and knows the row of a real fault.
+    return pl.DataFrame(_irregular_rows(content, separator, width), schema, orient="row")
+
+
+def _irregular_rows(content: bytes, separator: str, width: int) -> list[list[str | None]]:
+    rows: list[list[str | None]] = []
+    try:
+        for row in _rows(content, separator, strict=True):
+            if "".join(row[width:]).strip():
+                raise ValueError(
+                    f"Row {len(rows) + 1} has {len(row)} cells, but the table has {width} columns. "
+                    f"Put quotation marks around cells that hold {separator!r}, "
+                    "or give --separator."
+                )
+            rows.append([cell or None for cell in row[:width]] + [None] * (width - len(row)))
+    except csv.Error as error:
+        if "field limit" in str(error):
+            raise ValueError(LONG_CELL) from None
+        raise ValueError(
+            f"Row {len(rows) + 1} has a quotation mark that is not closed properly ({error})."
+        ) from None
+    return rows

@@ -1,0 +1,29 @@
+"""Parquet files."""
+
+from pathlib import Path
+
+import polars as pl
+
+from eigencut.files.dataset import ReadOptions, Table
+from eigencut.files.layout import check_cells
+from eigencut.files.limits import check_unpacked
+
+# The size of a float32: what a typical cell takes once it is read.
+_CELL_BYTES = 4
+
+
+def read_parquet(path: Path, options: ReadOptions) -> Table:
+    try:
+        # An open file, so that no name is taken for a pattern or an address.
+        with path.open("rb") as file:
+            scan = pl.scan_parquet(file)
+            n_rows = scan.select(pl.len()).collect().item()
+            # Runs of equal values shrink without bound, so only the full size is limited.
+            check_unpacked(_CELL_BYTES * n_rows * len(scan.collect_schema()))
+            cells = scan.collect()
+    except pl.exceptions.PolarsError as error:
+        raise ValueError(f"{path} is damaged or not a Parquet file: {error}") from None
+    if cells.is_empty():
+        raise ValueError(f"{path} has no rows.")
+    check_cells(cells)
+    return Table(cells, decimal=options.decimal)

@@ -1,0 +1,80 @@
+"""Any supported file as a table, a matrix or an AnnData object."""
+
+from __future__ import annotations
+
+import sys
+import zipfile
+import zlib
+from gzip import BadGzipFile
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from eigencut.compute.extras import needs_extra
+from eigencut.files import matrices
+from eigencut.files.dataset import STANDARD_STREAM, Dataset, ReadOptions, Table
+from eigencut.files.formats import extension, input_format
+from eigencut.files.limits import unpack
+
+if TYPE_CHECKING:
+    from eigencut.files.header import HeaderFinder
+
+_DAMAGE = (BadGzipFile, EOFError, zipfile.BadZipFile, zlib.error)
+
+
+def read(path: Path, options: ReadOptions) -> Dataset:
+    if str(path) != STANDARD_STREAM:
+        if not path.exists():
+            raise FileNotFoundError(f"{path} does not exist.")
+        if path.is_dir():
+            raise ValueError(f"{path} is a folder. Name a file.")
+        if path.is_file() and path.stat().st_size == 0:
+            raise ValueError(f"{path} is empty.")
+    try:
+        with needs_extra("cli", f"Reading {path.name}"):
+            return _read(path, options)
+    except _DAMAGE as error:
+        raise ValueError(
+            f"{path} is damaged, locked with a password or not a {path.suffix} file: {error}"
+        ) from None
+
+
+def _read(path: Path, options: ReadOptions) -> Dataset:
+    match file_format := input_format(path):
+        case "npy":
+            return matrices.read_npy(path, options.graph)
+        case "npz":
+            return matrices.read_npz(path, options.graph)
+        case "libsvm":
+            return matrices.read_libsvm(_content(path), options.graph)
+        case "market":
+            return matrices.read_market(_content(path), options.graph)
+        case "h5ad":
+            from eigencut.files.h5ad import read_h5ad
+
+            return read_h5ad(path)
+    if options.graph or file_format == "edges":
+        from eigencut.files.edges import find_edge_header, graph_from_edges
+
+        return graph_from_edges(_read_table(path, options, find_edge_header), options.columns)
+    from eigencut.files.header import find_header
+
+    return _read_table(path, options, find_header)
+
+
+def _read_table(path: Path, options: ReadOptions, find_header: HeaderFinder) -> Table:
+    match input_format(path):
+        case "parquet":
+            from eigencut.files.parquet import read_parquet
+
+            return read_parquet(path, options)
+        case "workbook":
+            from eigencut.files.workbook import read_workbook
+
+            return read_workbook(path, options, find_header)
+    from eigencut.files.delimited import read_delimited
+
+    return read_delimited(_content(path), extension(path), options, find_header)
+
+
+def _content(path: Path) -> bytes:
+    return unpack(sys.stdin.buffer.read() if str(path) == STANDARD_STREAM else path.read_bytes())

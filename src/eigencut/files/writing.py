@@ -1,0 +1,74 @@
+"""The rows that were read, with their clusters, in the format of the output's extension."""
+
+from __future__ import annotations
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from eigencut.compute.atomic import atomic_path
+from eigencut.compute.extras import needs_extra
+from eigencut.files.dataset import STANDARD_STREAM, Annotated, Dataset, Table
+from eigencut.files.formats import output_format
+
+if TYPE_CHECKING:
+    from collections.abc import Collection
+
+
+def check_writable(path: Path, dataset: Dataset) -> None:
+    """Fail now, rather than after the clustering, if `dataset` cannot be written to `path`."""
+    file_format = output_format(path)
+    if file_format == "h5ad" and not isinstance(dataset, Annotated):
+        raise ValueError(f"Cannot write {path.name}: only an .h5ad input can be saved as .h5ad.")
+    if file_format not in ("npy", "h5ad"):
+        with needs_extra("cli", f"Writing {path.name}"):
+            from eigencut.files.table_writing import as_table, check_fits
+
+            check_fits(as_table(dataset), file_format)
+
+
+def write(path: Path, dataset: Dataset, labels: np.ndarray, confidence: Any) -> list[str]:
+    """Write the result whole or not at all, and return notes on anything that had to change.
+
+    A .npy file holds only the labels, and needs no `confidence`.
+    """
+    file_format = output_format(path)
+    if file_format == "npy":
+        with atomic_path(path) as scratch, scratch.open("wb") as file:
+            np.save(file, labels)
+        return []
+    names = _result_names(_column_names(dataset))
+    added = dict(zip(names, (labels, confidence), strict=True))
+    notes = [] if names[0] == "cluster" else [f"The new columns are {' and '.join(names)}."]
+    if file_format == "h5ad":
+        from eigencut.files.h5ad import write_h5ad
+
+        assert isinstance(dataset, Annotated)
+        with atomic_path(path) as scratch:
+            write_h5ad(scratch, dataset.adata, added)
+        return notes
+
+    from eigencut.files.table_writing import as_table, write_table
+
+    if str(path) == STANDARD_STREAM:
+        return notes + write_table(sys.stdout.buffer, path, as_table(dataset), added)
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
+        return notes + write_table(file, path, as_table(dataset), added)
+
+
+def _column_names(dataset: Dataset) -> Collection[str]:
+    if isinstance(dataset, Annotated):
+        return dataset.adata.obs.columns
+    return dataset.cells.columns if isinstance(dataset, Table) else ()
+
+
+def _result_names(taken: Collection[str]) -> list[str]:
+    """cluster and confidence, or the first numbered pair that overwrites nothing."""
+    lower = {str(name).lower() for name in taken}
+    names, copy = ["cluster", "confidence"], 1
+    while lower.intersection(names):
+        copy += 1
+        names = [f"cluster_{copy}", f"confidence_{copy}"]
+    return names

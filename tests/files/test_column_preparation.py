@@ -1,0 +1,133 @@
+import datetime
+
+import numpy as np
+import polars as pl
+import pytest
+
+from eigencut.files.dataset import ColumnOptions, Table
+from eigencut.files.preparation import Preparation, count_incomplete_rows
+from eigencut.files.profiles import profile_clusters
+from eigencut.files.roles import select_columns
+
+N = 40
+GROUP = np.arange(N) % 2
+NOISE = np.random.default_rng(0).normal(size=(N, 20))
+SPEND = 1000 * GROUP + 50 * NOISE[:, 0]
+REVIEWS = [
+    f"{['the parcel arrived late', 'a lovely soft blanket'][group]} order{row}"
+    for row, group in enumerate(GROUP)
+]
+
+
+def table(**columns):
+    return Table(pl.DataFrame(columns), decimal=".")
+
+
+def prepare(source, **options):
+    options = ColumnOptions(**options)
+    columns = select_columns(source, options).used
+    preparation = Preparation.learn(columns, options.scale, source.decimal)
+    return preparation, columns, preparation.encode(columns)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "reason"),
+    [
+        ("CustomerID", GROUP * 7, "an id"),
+        ("store", [f"00{group}" for group in GROUP], "an id"),
+        ("n", np.arange(N)[::-1] + 100, "an id"),
+        ("invoice no", np.arange(N) ** 2, "an id"),
+        ("mobile", np.arange(N) ** 2 + 4_900_000_000, "an id"),
+        ("email", [f"{row}@example.com" for row in range(N)], "an id"),
+        ("joined", [f"{1 + group}/31/2024" for group in GROUP], "a date or time"),
+        ("joined", [datetime.date(2024, 1, 1 + group) for group in GROUP], "a date or time"),
+        ("year", [2024] * N, "the same in every row"),
+        ("note", [None] * N, "empty"),
+        ("review", REVIEWS, "free text: use it with --text"),
+        ("paid", np.arange(N) ** 2, None),
+        ("humid", GROUP, None),
+        ("rooms", ["1", "2", "2", "1", "2"] * 7 + ["1", "1"] + ["3+"] * 3, None),
+    ],
+)
+def test_what_is_left_out(name, values, reason):
+    selection = select_columns(table(spend=SPEND, **{name: values}), ColumnOptions())
+    assert selection.left_out.get(name) == reason
+
+
+def test_an_earlier_result_is_not_a_feature():
+    again = table(spend=SPEND, cluster=GROUP, confidence=NOISE[:, 1])
+    assert set(select_columns(again, ColumnOptions()).left_out) == {"cluster", "confidence"}
+
+
+def test_overrides_and_misspelt_names():
+    source = table(id=np.arange(N), Spend=SPEND, age=NOISE[:, 1])
+    assert [each.name for each in prepare(source, columns=("id,spend",))[1]] == ["id", "Spend"]
+    assert [each.name for each in prepare(source, exclude=("age",))[1]] == ["Spend"]
+    with pytest.raises(ValueError, match=r"Did you mean 'Spend'.*id, Spend, age"):
+        prepare(source, columns=("spent",))
+
+
+@pytest.mark.parametrize("cell", ["about 12", "inf"])
+def test_a_slip_in_a_column_of_numbers_is_named(cell):
+    with pytest.raises(ValueError, match=f"Row 1, column 'spend' holds '{cell}'"):
+        prepare(table(spend=[cell, *map(str, SPEND[1:])]))
+
+
+def test_different_units_are_scaled():
+    _, _, features = prepare(table(age=NOISE[:, 1], spend=SPEND))
+    np.testing.assert_allclose(features.std(axis=0), 1, rtol=1e-5)
+    _, _, features = prepare(table(age=NOISE[:, 1], spend=SPEND), scale=False)
+    np.testing.assert_array_equal(features[:, 1], SPEND)
+
+
+def test_pixels_are_left_alone_but_unlike_columns_are_not():
+    pixels = (NOISE * 40 + 128).round()
+    np.testing.assert_array_equal(prepare(Table(pl.DataFrame(pixels)))[2], pixels)
+    assert prepare(Table(pl.DataFrame(NOISE * np.geomspace(1, 1e4, 20))))[0].scaled
+
+
+def test_an_embedding_is_used_alone_and_as_it_is():
+    vectors = [*NOISE[:-1].tolist(), None]
+    _, columns, features = prepare(table(spend=SPEND, embedding=vectors))
+    np.testing.assert_allclose(features[:-1], NOISE[:-1], rtol=1e-6)
+    np.testing.assert_allclose(features[-1], NOISE[:-1].mean(axis=0), atol=1e-6)
+    assert count_incomplete_rows(columns) == 1
+    with pytest.raises(ValueError, match=r"one length, but have \[1, 2\]"):
+        prepare(table(embedding=[[1.0], [1.0, 2.0]]))
+
+
+def test_empty_cells_are_filled_and_counted():
+    source = table(a=[1.5, None, 2.5, 9.5], b=["x", "X ", None, "y"])
+    _, columns, features = prepare(source, scale=False)
+    assert count_incomplete_rows(columns) == 2
+    assert features[:, 0].tolist() == [1.5, 2.5, 2.5, 9.5]
+    assert (features[:, 1:] > 0).tolist() == [[1, 0], [1, 0], [0, 0], [0, 1]]
+
+
+def test_an_unrelated_category_weighs_little():
+    plan, side = np.array(["a", "b"])[GROUP], np.where(NOISE[:, 2] > 0, "l", "r")
+    preparation, _, _ = prepare(table(plan=plan, side=side, spend=SPEND))
+    weights = {each.name: each.weight for each in preparation.encodings}
+    assert weights["plan"] > 0.9
+    assert weights["side"] < 0.15
+
+
+def test_new_rows_are_prepared_exactly_like_the_first():
+    source = table(spend=SPEND, plan=np.array(["a", "b"])[GROUP], review=REVIEWS)
+    preparation, _, features = prepare(source, columns=("spend", "plan"), text=("review",))
+    restored = Preparation.from_metadata(preparation.to_metadata())
+    new = table(REVIEW=REVIEWS[3:4], extra=[1], Plan=["B"], spend=[str(SPEND[3])])
+    repeated = restored.encode(restored.read_columns(new))
+    np.testing.assert_array_equal(repeated.toarray(), features[[3]].toarray())
+    with pytest.raises(ValueError, match="lacks: plan, review"):
+        restored.read_columns(table(spend=[1]))
+
+
+def test_profiles_name_columns_and_keywords():
+    source = table(spend=SPEND, plan=np.array(["a", "b"])[GROUP], review=REVIEWS)
+    preparation, columns, _ = prepare(source, columns=("spend", "plan"), text=("review",))
+    first, second = profile_clusters(columns, preparation, GROUP, 2)
+    assert {trait.label for trait in first.traits} == {"low spend", "plan: a"}
+    spend = next(trait for trait in second.traits if trait.label == "high spend")
+    assert spend.inside == f"{SPEND[GROUP == 1].mean():,.0f}"
+    assert set(first.keywords) == {"parcel", "arrived", "late"}

@@ -1,0 +1,159 @@
+import gzip
+import io
+from pathlib import Path
+
+import pytest
+
+from eigencut.files import limits
+from eigencut.files.dataset import ReadOptions
+from eigencut.files.numbers import read_numbers
+from eigencut.files.reading import read
+
+CLEAN = """\
+id,city,income,age
+001,Zürich,52000.5,34
+002,Köln,1200.25,51
+003,Köln,-310,22
+004,München,999.5,45
+"""
+INCOMES = [52000.5, 1200.25, -310, 999.5]
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+@pytest.fixture
+def load(tmp_path):
+    def load(content, name="data.csv", **options):
+        (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return read(tmp_path / name, ReadOptions(**options))
+
+    return load
+
+
+SAVED_AS = {
+    "clean": CLEAN,
+    "byte-order mark": CLEAN.encode("utf-8-sig"),
+    "windows": CLEAN.replace("\n", "\r\n").encode("cp1252"),
+    "unicode text": CLEAN.replace(",", "\t").encode("utf-16"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "semicolons": GERMAN,
+    "thousands points": GERMAN.replace("52000", "52.000").replace("1200", "1.200"),
+    "thousands commas": CLEAN.replace("52000.5", '"52,000.5"'),
+    "thousands spaces": GERMAN.replace("52000", "52\u00a0000"),
+    "currency": CLEAN.replace("999.5", "$999.50").replace("-310", "($310)"),
+    "minus sign": CLEAN.replace("-", "\u2212"),
+    "trailing minus": CLEAN.replace("-310", "310-"),
+    "title": "Customers, by region\n\n" + CLEAN,
+    "padded title": "Customers,,,\n,,,\n" + CLEAN,
+    "title in quotes": 'The "best" customers\n' + GERMAN,
+    "comments": "# Exported: 2024-03-03\n# Rows: 4\n" + CLEAN,
+    "separator line": "sep=;\n" + GERMAN,
+    "group names": "Who,,Money,\n" + CLEAN,
+    "units": CLEAN.replace("age\n", "age\n,,EUR,years\n"),
+    "totals": CLEAN + "Total,,53890.25,152\n",
+    "blank rows": CLEAN.replace("003", "\n  \n,,,\n003") + "\n\n",
+    "trailing separator": CLEAN.replace("\n", ",\n"),
+    "trailing separator on rows only": CLEAN.replace("\n", ",\n").replace("age,", "age"),
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "space before quotes": CLEAN.replace(",Köln", ', "Köln"'),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_a_table_as_people_save_it_reads_like_a_clean_one(load, form):
+    table = load(SAVED_AS[form])
+    assert table.cells.columns == ["id", "city", "income", "age"]
+    assert table.cells["id"].to_list() == ["001", "002", "003", "004"]
+    assert table.cells["city"].to_list() == ["Zürich", "Köln", "Köln", "München"]
+    assert read_numbers(table, "income").to_list() == INCOMES
+
+
+@pytest.mark.parametrize(
+    ("content", "names", "n_rows"),
+    [
+        (CLEAN.split("\n", 1)[1], ["column_1", "column_2", "column_3", "column_4"], 4),
+        ("1.5,\n2.5,1\n3.5,4\n0.5,2\n", ["column_1", "column_2"], 4),
+        ("A title\n1.5,2,3\n2.5,1,3\n3.5,4,1\n", ["column_1", "column_2", "column_3"], 3),
+        (",a\n0,1.5\n1,2.5\n2,0.5\n", ["column_1", "a"], 3),
+        ("0,1\n0.5,1.5\n1.5,2.5\n", ["0", "1"], 2),
+        ("land,2019,2020\nA,1,2\nB,4,3\n", ["land", "2019", "2020"], 2),
+        ("a,a,\n1,2,3\n4,5,6\n", ["a", "a_2", "column_3"], 2),
+        ("#,size\n1,2.5\n2,3.5\n", ["#", "size"], 2),
+        ("a,b,note\n1,2\n3,4\n5,6,late\n", ["a", "b", "note"], 3),
+        ("review\nGood value\nBad, and late\nFine by me\n", None, None),
+        ("firm,sales\nShell,5\nBP,4\nTotal,3\n", ["firm", "sales"], 3),
+        ("name,a,b\nAl,NA,NA\nBo,1,2\nCy,3,4\nDi,5,6\n", ["name", "a", "b"], 4),
+    ],
+)
+def test_the_header_is_found_and_no_row_is_lost(load, content, names, n_rows):
+    table = load(content)
+    assert (table.cells.columns, table.cells.height) == (names or ["review"], n_rows or 3)
+
+
+def test_columns_lined_up_with_spaces(load):
+    table = load("# from a script\n 1.5   2.5\n10.5\t3.5 \n", "data.txt")
+    assert table.cells.rows() == [("1.5", "2.5"), ("10.5", "3.5")]
+
+
+def test_a_stray_quotation_mark_is_text(load):
+    table = load('item,price\n5" disk,1\n3" disk,2\n"a, b",3\n')
+    assert table.cells["item"].to_list() == ['5" disk', '3" disk', "a, b"]
+
+
+def test_standard_input(monkeypatch):
+    monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(gzip.compress(GERMAN.encode()))))
+    assert read_numbers(read(Path("-"), ReadOptions()), "income").to_list() == INCOMES
+
+
+def test_an_ambiguous_mark_names_the_cell_and_the_option(load):
+    content = "a;b\n1.234;5\n999;6\n"
+    with pytest.raises(ValueError, match=r"Row 2, column 'a' holds '1\.234'.*--decimal"):
+        read_numbers(load(content), "a")
+    assert read_numbers(load(content, decimal=","), "a").to_list() == [1234, 999]
+    assert read_numbers(load(content, decimal="."), "a").to_list() == [1.234, 999]
+
+
+def test_other_columns_settle_an_ambiguous_mark(load):
+    assert read_numbers(load("a;b\n1.234;5,5\n999;6\n"), "a").to_list() == [1234, 999]
+
+
+def test_missing_values_and_percentages(load):
+    table = load("a,b\n40%,1\nn/a,2\n#DIV/0!,3\n,4\nNaN,5\n7.5 %,6\n")
+    assert read_numbers(table, "a").to_list() == [0.4, None, None, None, None, 0.075]
+
+
+def test_options_settle_the_header(load):
+    content = "0,1\n3,4\n5,2\n"
+    with pytest.raises(ValueError, match="--header-row"):
+        load(content)
+    assert load(content, header_row=0).cells.height == 3
+    assert load(content, header_row=1).cells.columns == ["0", "1"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "is empty"),
+        ("\n \n", "no rows"),
+        ("a,b\n", "names but no rows"),
+        ("a,b\n1,2\n3,4\n5,6,7\n8,9\n", "Row 4 has 3 cells"),
+        ('a,b\n1,2\n3,"4\n5,6\n', "Row 3 has a quotation mark"),
+        ("size\n1,5\n2,5\n", "--separator"),
+        (gzip.compress(CLEAN.encode())[:-12], "damaged"),
+    ],
+)
+def test_a_broken_file_gets_its_cause(load, content, message):
+    with pytest.raises(ValueError, match=message):
+        load(content)
+
+
+def test_a_cell_past_the_limit_is_refused(load):
+    assert load(f"a,b\n1,{'x' * 200_000}\n2,y\n").cells.height == 2
+    with pytest.raises(ValueError, match="limit of 10 MiB"):
+        load(f"a,b\n1,{'x' * (limits.MAX_CELL_BYTES + 1)}\n2,y\n")
+
+
+def test_a_file_that_unpacks_too_far_is_refused(load, monkeypatch):
+    monkeypatch.setattr(limits, "HARMLESS_BYTES", 2**20)
+    with pytest.raises(ValueError, match="500 times its size"):
+        load(gzip.compress(b"0" * 2**23), "data.csv.gz")

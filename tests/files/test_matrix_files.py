@@ -1,0 +1,119 @@
+import gzip
+
+import numpy as np
+import polars as pl
+import pytest
+from scipy import io, sparse
+
+from eigencut.files import limits
+from eigencut.files.dataset import ReadOptions
+from eigencut.files.reading import read
+
+VALUES = np.array([[1.0, 0, 2], [0, 3, 0]])
+TRIANGLE = [[0, 1.5, 1], [1.5, 0, 2], [1, 2, 0]]
+
+
+def test_npy_is_memory_mapped(tmp_path):
+    np.save(tmp_path / "a.npy", np.arange(24).reshape(2, 3, 4))
+    values = read(tmp_path / "a.npy", ReadOptions()).values
+    assert isinstance(values, np.memmap)
+    assert values.tolist() == np.arange(24).reshape(2, 12).tolist()
+
+
+def test_pickles_are_not_loaded(tmp_path):
+    np.save(tmp_path / "a.npy", np.array([{}, {}]))
+    with pytest.raises(ValueError, match="plain numbers"):
+        read(tmp_path / "a.npy", ReadOptions())
+
+
+def test_sparse_formats(tmp_path):
+    sparse.save_npz(tmp_path / "a.npz", sparse.csc_array(VALUES))
+    io.mmwrite(tmp_path / "a.mtx", sparse.coo_array(VALUES))
+    market = (tmp_path / "a.mtx").read_text()
+    (tmp_path / "a.mtx.gz").write_bytes(gzip.compress(market.encode()))
+    (tmp_path / "b.MTX").write_bytes(market.replace("\n", "\r\n").encode("utf-8-sig"))
+    (tmp_path / "a.svm").write_bytes("1 0:1 2:2\r-1 1:3".encode("utf-8-sig"))
+    for path in tmp_path.iterdir():
+        matrix = read(path, ReadOptions())
+        assert not matrix.is_graph
+        assert matrix.values.toarray().tolist() == VALUES.tolist()
+
+
+def test_an_archive_with_one_table(tmp_path):
+    np.savez(tmp_path / "a.npz", X=VALUES, y=[0, 1])
+    assert read(tmp_path / "a.npz", ReadOptions()).values.tolist() == VALUES.tolist()
+    np.savez(tmp_path / "a.npz", train=VALUES, test=VALUES)
+    with pytest.raises(ValueError, match="train, test"):
+        read(tmp_path / "a.npz", ReadOptions())
+
+
+def test_a_symmetric_sparse_matrix_is_a_graph(tmp_path):
+    io.mmwrite(tmp_path / "a.mtx", sparse.coo_array(TRIANGLE))
+    assert read(tmp_path / "a.mtx", ReadOptions()).is_graph
+
+
+@pytest.mark.parametrize("ending", ["npy", "npz", "svm", "mtx", "parquet", "xlsx", "h5ad", "pdf"])
+def test_a_foreign_file_is_a_value_error(tmp_path, ending):
+    (tmp_path / f"a.{ending}").write_text("some words, and no data\n")
+    with pytest.raises(ValueError, match=r"a\.\w+|LIBSVM|Matrix Market"):
+        read(tmp_path / f"a.{ending}", ReadOptions())
+
+
+def test_files_that_unpack_too_far_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_UNPACKED_BYTES", 2**20)
+    np.savez_compressed(tmp_path / "a.npz", X=np.zeros((1000, 1000)))
+    pl.DataFrame(np.zeros((500_000, 2))).write_parquet(tmp_path / "a.parquet")
+    (tmp_path / "a.mtx").write_text(
+        "%%MatrixMarket matrix coordinate real general\n900000000 2 1\n1 1 1\n"
+    )
+    for path in tmp_path.iterdir():
+        with pytest.raises(ValueError, match="limit"):
+            read(path, ReadOptions())
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "ann bob 1.5\nbob 007 2\n007 ann 1\n",
+        "# Nodes: 3\n# From\tTo\tWeight\nann\tbob\t1.5\nbob\t007\t2\n007\tann\t1\n",
+        "who,knows,years\nann,bob,1.5\nbob,007,2\n007,ann,1\n",
+        "Weight;Source;Target\n1,5;ann;bob\n2;bob;007\n1;007;ann\n",
+        "ann, bob, 1\nbob, 007, 2\n007, ann, 1\nbob, ann, 0.5\n",
+    ],
+)
+def test_edge_lists(tmp_path, content):
+    (tmp_path / "a.txt").write_text(content)
+    graph = read(tmp_path / "a.txt", ReadOptions(graph=True))
+    assert graph.is_graph
+    assert graph.identity["node"].to_list() == ["ann", "bob", "007"]
+    assert graph.values.toarray().tolist() == TRIANGLE
+
+
+@pytest.mark.parametrize(
+    ("content", "nodes"),
+    [
+        ("source,target\na,b\nb,c\n", "abc"),
+        ("a,b\nb,c\n", "abc"),
+        ("u,v\nv,w\n", "uvw"),
+        ("0,1\n2,3\n", "0123"),
+        ("x,y\n0,1\n2,3\n", "0123"),
+        ("a,b\nb,1\n1,2\n2,3\n3,4\n", "ab1234"),
+    ],
+)
+def test_the_first_edge_is_not_taken_for_a_header(tmp_path, content, nodes):
+    (tmp_path / "a.edges").write_text(content)
+    assert "".join(read(tmp_path / "a.edges", ReadOptions()).identity["node"]) == nodes
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("person,friend\na,b\nb,c\n", "--header-row"),
+        ("a,b\nb,\nc,a\n", "Row 2.*two nodes"),
+        ("a,b,1\nb,c,-1\n", "Row 2.*zero or more"),
+    ],
+)
+def test_unclear_edge_lists(tmp_path, content, message):
+    (tmp_path / "a.edges").write_text(content)
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path / "a.edges", ReadOptions())

@@ -1,0 +1,84 @@
+import gzip
+
+import numpy as np
+import openpyxl
+import polars as pl
+import pytest
+
+from eigencut.files.dataset import Matrix, ReadOptions, Table
+from eigencut.files.reading import read
+from eigencut.files.writing import check_writable, write
+
+LABELS, CONFIDENCE = np.array([0, 1], np.int32), np.array([0.9, 0.25], np.float32)
+
+
+@pytest.fixture
+def rewrite(tmp_path):
+    def rewrite(source, name):
+        if isinstance(source, bytes):
+            (tmp_path / "in.csv").write_bytes(source)
+            source = read(tmp_path / "in.csv", ReadOptions())
+        check_writable(tmp_path / name, source)
+        write(tmp_path / name, source, LABELS, CONFIDENCE)
+        return tmp_path / name
+
+    return rewrite
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "cp1252", "utf-16"])
+def test_delimited_text_goes_back_as_it_came(rewrite, encoding):
+    before = ';Größe;Größe\n007;1,50;"a;b"\n008;2,00;\n'
+    after = ';Größe;Größe;cluster;confidence\n007;1,50;"a;b";0;0,9\n008;2,00;;1;0,25\n'
+    assert rewrite(before.encode(encoding), "out.csv").read_bytes() == after.encode(encoding)
+
+
+def test_the_extension_sets_the_separator_and_compression(rewrite):
+    content = gzip.decompress(rewrite(b"a,b\n1,x\n2,y\n", "out.tsv.gz").read_bytes())
+    assert content == b"a\tb\tcluster\tconfidence\n1\tx\t0\t0.9\n2\ty\t1\t0.25\n"
+
+
+def test_only_plain_numbers_become_numbers(rewrite):
+    source = b"id,n,x,card,phone,share\n007,1,1.5,1234567890123456789,+41,5%\n8,,2,1,+42,6%\n"
+    assert pl.read_parquet(rewrite(source, "out.parquet")).rows() == [
+        ("007", 1, 1.5, "1234567890123456789", "+41", "5%", 0, 0.9),
+        ("8", None, 2.0, "1", "+42", "6%", 1, 0.25),
+    ]
+
+
+def test_an_input_column_is_never_replaced(rewrite):
+    cells = pl.DataFrame({"cluster": ["a", "b"], "vector": [[1.0], [2.0]]})
+    result = pl.read_parquet(rewrite(Table(cells), "out.parquet"))
+    assert result.columns == ["cluster", "vector", "cluster_2", "confidence_2"]
+    assert result[:, :2].equals(cells)
+
+
+@pytest.mark.parametrize("text", ["=1+1", "{=1+1}", "http://example.com", "007", "<r>&</r>"])
+def test_text_stays_text_in_a_workbook(rewrite, text):
+    sheet = openpyxl.load_workbook(
+        rewrite(Table(pl.DataFrame({text: [text] * 2})), "a.xlsx")
+    ).active
+    for cell in sheet["A"]:
+        assert (cell.value, cell.data_type, cell.hyperlink) == (text, "s", None)
+
+
+def test_text_does_not_become_a_formula_in_csv(rewrite):
+    cells = pl.DataFrame({"=a": ["=1+1", "@SUM(A1)"], "b": ["-5", "@ann"], "c": [[1], [2]]})
+    assert rewrite(Table(cells), "out.csv").read_text().splitlines() == [
+        "'=a,b,c,cluster,confidence",
+        "'=1+1,-5,[1],0,0.9",
+        "'@SUM(A1),@ann,[2],1,0.25",
+    ]
+
+
+def test_what_a_worksheet_cannot_hold_is_refused_not_cut(rewrite, tmp_path):
+    with pytest.raises(ValueError, match="32,767 characters"):
+        rewrite(Table(pl.DataFrame({"a": ["x" * 40_000, "y"]})), "out.xlsx")
+    with pytest.raises(ValueError, match="cannot hold 2,000,000 rows"):
+        rewrite(Matrix(np.zeros((2_000_000, 1), bool)), "out.xlsx")
+    assert not list(tmp_path.iterdir())
+
+
+def test_matrix_rows_are_numbered(rewrite):
+    matrix = Matrix(np.eye(2))
+    assert rewrite(matrix, "out.csv").read_text() == "row,cluster,confidence\n0,0,0.9\n1,1,0.25\n"
+    assert np.load(rewrite(matrix, "out.NPY")).tolist() == [0, 1]
