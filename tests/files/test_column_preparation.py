@@ -41,6 +41,8 @@ def prepare(source, **options):
         ("email", [f"{row}@example.com" for row in range(N)], "an id"),
         ("joined", [f"{1 + group}/31/2024" for group in GROUP], "a date or time"),
         ("joined", [datetime.date(2024, 1, 1 + group) for group in GROUP], "a date or time"),
+        ("joined", 45_000 + GROUP, "a date or time"),
+        ("revenue", 10**8 * (1 + np.arange(N) ** 2), None),
         ("year", [2024] * N, "the same in every row"),
         ("note", [None] * N, "empty"),
         ("review", REVIEWS, "free text: use it with --text"),
@@ -97,7 +99,7 @@ def test_an_embedding_is_used_alone_and_as_it_is():
 
 
 def test_empty_cells_are_filled_and_counted():
-    source = table(a=[1.5, None, 2.5, 9.5], b=["x", "X ", None, "y"])
+    source = table(a=[1.5, None, 2.5, 9.5], b=["x", "X. ", None, "y"])
     _, columns, features = prepare(source, scale=False)
     assert count_incomplete_rows(columns) == 2
     assert features[:, 0].tolist() == [1.5, 2.5, 2.5, 9.5]

@@ -109,6 +109,7 @@ def test_the_first_edge_is_not_taken_for_a_header(tmp_path, content, nodes):
     ("content", "message"),
     [
         ("person,friend\na,b\nb,c\n", "--header-row"),
+        ("target,weight\na,1.5\nb,2\n", "two columns of node names"),
         ("a,b\nb,\nc,a\n", "Row 2.*two nodes"),
         ("a,b,1\nb,c,-1\n", "Row 2.*zero or more"),
     ],

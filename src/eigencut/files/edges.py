@@ -4,10 +4,11 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from eigencut.files.columns import is_numeric
 from eigencut.files.dataset import Matrix, Table
 from eigencut.files.header import Start, Top, find_header, unclear_header
 from eigencut.files.names import canonical, find_columns
-from eigencut.files.numbers import is_number, read_numbers, sample
+from eigencut.files.numbers import read_numbers
 
 _SOURCES = {"source", "src", "from", "node1", "node_1", "u", "head", "origin"}
 _TARGETS = {"target", "dst", "dest", "to", "node2", "node_2", "v", "tail", "destination"}
@@ -62,21 +63,15 @@ def _edge_columns(table: Table, columns: tuple[str, ...]) -> list[str]:
         )
         chosen = source + target if source and target else names[:2]
         others = [name for name in names if name not in chosen]
-        if not weight and len(others) == 1 and _is_numeric(table.cells[others[0]]):
+        if not weight and len(others) == 1 and is_numeric(table.cells[others[0]]):
             weight = others
         chosen += weight
-    if len(chosen) not in (2, 3):
+    if len(set(chosen)) != len(chosen) or len(chosen) not in (2, 3):
         raise ValueError(
             "An edge list needs two columns of node names, and may have one of weights. "
             f"Choose them with --columns from: {', '.join(names)}."
         )
     return chosen
-
-
-def _is_numeric(cells: pl.Series) -> bool:
-    if cells.dtype != pl.String:
-        return cells.dtype.is_numeric()
-    return is_number(sample(cells)).any()
 
 
 def _node_names(table: Table, column: str) -> pl.Series:

@@ -98,12 +98,12 @@ def _has_units_row(cells: pl.DataFrame) -> bool:
         return False
     top = Top.of(cells)
     numeric, first = top.numeric, top.text[0]
-    if numeric.sum() < 2 or top.number[0].any():
+    if not numeric.any() or top.number[0].any():
         return False
-    if 2 * top.word[0, numeric].sum() > numeric.sum():
+    if top.word[0, numeric].sum() > max(1, numeric.sum() / 2):
         return True
-    # Dashes stand for no unit, unless a name beside them makes this a row with gaps.
-    return not numeric.all() and set(first) <= {"", "-"}
+    # A lone word or dashes could also be a slip or gaps, unless the row has nothing else.
+    return not numeric.all() and set(first[~numeric]) <= {"", "-"}
 
 
 def _has_totals_row(table: Table) -> bool:

@@ -18,10 +18,11 @@ _FORMS = {
 }
 
 
-def sample(cells: pl.Series) -> pl.Series:
+def sample(cells: pl.Series, size: int = SAMPLE_ROWS) -> pl.Series:
     """Evenly spaced cells that are not empty."""
-    present = cells.drop_nulls()
-    return present.gather_every(max(1, len(present) // SAMPLE_ROWS))
+    present = cells.drop_nulls() if cells.has_nulls() else cells
+    step = len(present) // size
+    return present.gather_every(step) if step > 1 else present
 
 
 def is_missing(text: pl.Series) -> pl.Series:
@@ -61,17 +62,25 @@ def read_numbers(table: Table, name: str) -> pl.Series:
 
 
 def _parse(table: Table, text: pl.Series) -> pl.Series:
-    mark = _decimal_mark(sample(text)) or table.decimal
-    if mark is not None:
-        pointed = text if mark == "." else text.str.replace_many([".", ","], ["x", "."])
-        numbers = pointed.cast(pl.Float64, strict=False)
-    else:
-        numbers = text.cast(pl.Int64, strict=False).cast(pl.Float64)
+    numbers = _parse_plain(text, table.decimal)
     if numbers.null_count() == text.null_count():
         return numbers
+    mark = _decimal_mark(sample(text)) or table.decimal
+    if mark != table.decimal:
+        numbers = _parse_plain(text, mark)
     rows = (numbers.is_null() & text.is_not_null()).arg_true()
     rows = rows.filter(~is_missing(text.gather(rows)))
+    if rows.is_empty():
+        return numbers
     return numbers.scatter(rows, _parse_decorated(table, text, rows, mark))
+
+
+def _parse_plain(text: pl.Series, mark: str | None) -> pl.Series:
+    """The cells that are only digits and `mark`, quickly, with null for the others."""
+    if mark is None:
+        return text.cast(pl.Int64, strict=False).cast(pl.Float64)
+    pointed = text if mark == "." else text.str.replace_many([".", ","], ["x", "."])
+    return pointed.cast(pl.Float64, strict=False)
 
 
 def _parse_decorated(table: Table, text: pl.Series, rows: pl.Series, mark: str | None) -> pl.Series:
@@ -102,9 +111,7 @@ def _reading(bare: pl.Series, mark: str) -> pl.Series:
 def _decimal_mark(text: pl.Series) -> str | None:
     if not text.str.contains("[.,]").any():
         return None
-    # Plain decimals are the usual case, and need none of the patterns.
-    plain = text.cast(pl.Float64, strict=False).null_count() == text.null_count()
-    bare = text if plain else _undecorated(text)
+    bare = _undecorated(text)
     point, comma = (bare.str.contains(form) for form in _FORMS.values())
     shows_point, shows_comma = (point & ~comma).any(), (comma & ~point).any()
     if shows_point == shows_comma:

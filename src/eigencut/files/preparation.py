@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from eigencut.files.columns import MAX_CATEGORIES, Column, Kind, read_column
 from eigencut.files.dataset import Table
 from eigencut.files.names import canonical, find_columns, listing
-from eigencut.files.roles import MAX_CATEGORIES, Column, Kind, read_column
+from eigencut.files.numbers import sample
 
 # Medians and the weights of categories are as good from this many rows as from all.
 _STATISTICS_ROWS = 20_000
@@ -153,7 +154,7 @@ def _share_a_unit(numbers: list[Column]) -> bool:
 
 def _learn_number(column: Column, scale: bool) -> Encoding:
     values: Any = column.values
-    encoding = Encoding(column.name, "number", fill=_spread_rows(values.drop_nulls()).median())
+    encoding = Encoding(column.name, "number", fill=sample(values, _STATISTICS_ROWS).median())
     if not scale:
         return encoding
     return replace(encoding, centre=values.mean(), weight=1 / (values.std(ddof=0) or 1.0))
@@ -183,7 +184,7 @@ def _correlation_ratio(codes: np.ndarray, values: pl.Series) -> float:
 
 
 def _learn_vector(column: Column, weight: float | None) -> Encoding:
-    vectors = _spread_rows(column.values.drop_nulls()).to_numpy()
+    vectors = sample(column.values, _STATISTICS_ROWS).to_numpy()
     vectors = np.where(np.isfinite(vectors), vectors, 0)
     spread = float(np.sqrt(vectors.var(axis=0).sum())) or 1.0
     return Encoding(column.name, "vector", weight / spread if weight else 1.0, fill=vectors.mean(0))

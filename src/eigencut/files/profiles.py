@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from eigencut.files.columns import Column
 from eigencut.files.preparation import Encoding, Preparation, encode_text
-from eigencut.files.roles import Column
 
 # A mean over this many rows is within 0.03 standard deviations.
 _ROWS_PER_CLUSTER = 1000

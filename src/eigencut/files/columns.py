@@ -1,0 +1,130 @@
+"""What kind of values a column holds, and those values cleaned."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import polars as pl
+
+from eigencut.files.dataset import Table
+from eigencut.files.numbers import is_missing, is_number, read_numbers, sample
+
+Kind = Literal["number", "category", "vector", "text"]
+
+# More values than this are names rather than groups, such as towns or products.
+MAX_CATEGORIES = 50
+# Above this share of numbers, the other cells are slips. Below it the column is a code.
+_NUMBER_SHARE = 0.9
+# An odd value seen this often, such as "3+", was meant.
+_DELIBERATE_REPEATS = 3
+
+_DATE = (
+    r"(?i)^\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d"
+    r"|\d\d?[ -][a-z]{3,9}[ -]\d{2,4}|[a-z]{3,9} \d\d?, \d{4})(\b|T)"
+)
+
+
+@dataclass(frozen=True)
+class Column:
+    """The values of a column, cleaned for its kind, with null where a cell is empty."""
+
+    name: str
+    kind: Kind
+    values: pl.Series
+
+
+def read_column(table: Table, name: str, kind: Kind) -> Column:
+    cells = table.cells[name]
+    if kind == "number":
+        return Column(name, kind, _as_days(cells) if is_date(cells) else read_numbers(table, name))
+    if kind == "vector":
+        return Column(name, kind, _as_vectors(table, name))
+    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
+        raise ValueError(f"Column {name!r} holds {cells.dtype} values, which cannot be clustered.")
+    text = cells.cast(pl.String)
+    if kind == "text":
+        return Column(name, kind, text.str.normalize("NFKC").set(is_missing(text), None))
+    # Each spelling is cleaned once, however many rows have it.
+    spellings = text.drop_nulls().unique()
+    cleaned = spellings.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
+    cleaned = cleaned.str.strip_chars().str.replace(r"(\pL)\.$", "$1")
+    cleaned = cleaned.str.replace(r"^0*(\d+?)(\.0+)?$", "$1")
+    # "None" is a fair answer to a question, so it stays a category.
+    cleaned = cleaned.set(is_missing(cleaned) & (cleaned != "none"), None)
+    return Column(name, kind, text.replace_strict(spellings, cleaned, default=None))
+
+
+def is_vector(cells: pl.Series) -> bool:
+    return (
+        isinstance(cells.dtype, pl.List | pl.Array)
+        and cells.dtype.inner.is_numeric()
+        and (
+            cells.dtype.inner.is_float()
+            or isinstance(cells.dtype, pl.Array)
+            or _lengths(cells).n_unique() == 1
+        )
+    )
+
+
+def has_leading_zeros(cells: pl.Series) -> bool:
+    if cells.dtype != pl.String:
+        return False
+    text = sample(cells)
+    return text.str.contains(r"^\s*0\d+\s*$").any() and not text.str.contains(r"\d[.,]\d").any()
+
+
+def is_date(cells: pl.Series) -> bool:
+    if cells.dtype != pl.String:
+        return cells.dtype.is_temporal()
+    text = sample(cells)
+    dates = text.str.contains(_DATE)
+    return dates.any() and bool((dates | is_missing(text)).to_numpy().mean() >= _NUMBER_SHARE)
+
+
+def is_numeric(cells: pl.Series) -> bool:
+    if cells.dtype != pl.String:
+        return cells.dtype.is_numeric()
+    text = sample(cells)
+    if not text.cast(pl.Float64, strict=False).has_nulls():
+        return True
+    odd = text.filter(~is_number(text))
+    odd, text = odd.filter(~is_missing(odd)), text.filter(~is_missing(text))
+    if len(odd) >= _DELIBERATE_REPEATS * odd.n_unique() > 0 and text.n_unique() <= MAX_CATEGORIES:
+        return False
+    return len(odd) <= max(1, (1 - _NUMBER_SHARE) * len(text)) and 2 * len(odd) < len(text)
+
+
+def _lengths(vectors: pl.Series) -> pl.Series:
+    lengths = vectors.arr.len() if isinstance(vectors.dtype, pl.Array) else vectors.list.len()
+    return lengths.filter(lengths > 0)
+
+
+def _as_days(cells: pl.Series) -> pl.Series:
+    """Dates as days since 1970, and times and durations as parts of a day."""
+    if cells.dtype == pl.String:
+        text = cells.str.strip_chars().set(is_missing(cells), None)
+        if not text.str.contains(r"^\d{4}-\d\d-\d\d").all():
+            raise ValueError(
+                f"Column {cells.name!r} has dates whose day and month could be confused. "
+                "Write them as 2024-01-31, or leave the column out."
+            )
+        cells = text.str.head(10).str.to_date("%Y-%m-%d", strict=False)
+    if cells.dtype in (pl.Time, pl.Duration):
+        return cells.cast(pl.Duration("ms")).dt.total_milliseconds() / 86_400_000
+    return cells.dt.epoch("s") / 86_400
+
+
+def _as_vectors(table: Table, name: str) -> pl.Series:
+    cells = table.cells[name]
+    if not is_vector(cells):
+        raise ValueError(f"Column {name!r} must hold lists of numbers.")
+    lengths = _lengths(cells).unique().sort()
+    if len(lengths) != 1:
+        raise ValueError(
+            f"The lists in column {name!r} must have one length, "
+            f"but have {lengths.head(5).to_list() or 'no items'}. Leave it out with --exclude."
+        )
+    if isinstance(cells.dtype, pl.List):
+        cells = (
+            cells.to_frame().select(pl.when(pl.first().list.len() > 0).then(pl.first())).to_series()
+        )
+    return cells.cast(pl.Array(pl.Float32, lengths[0]))
