@@ -45,6 +45,12 @@ def test_only_plain_numbers_become_numbers(rewrite):
     ]
 
 
+def test_a_name_that_looks_like_a_pattern(rewrite):
+    path = rewrite(b"^a.*$,b\n1.5,2\n3,4\n", "out.parquet")
+    again = rewrite(read(path, ReadOptions()), "out.csv")
+    assert again.read_text().startswith("^a.*$,b,cluster,confidence,cluster_2,confidence_2\n1.5,2,")
+
+
 def test_an_input_column_is_never_replaced(rewrite):
     cells = pl.DataFrame({"cluster": ["a", "b"], "vector": [[1.0], [2.0]]})
     result = pl.read_parquet(rewrite(Table(cells), "out.parquet"))

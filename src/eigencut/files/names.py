@@ -39,6 +39,8 @@ def listing(names: list[str], most: int = 12) -> str:
 def unique_names(names: Iterable[str]) -> list[str]:
     taken: dict[str, None] = {}
     for name in names:
+        # Polars would take ^this$ for a pattern.
+        name += " " if name.startswith("^") and name.endswith("$") else ""
         candidate, copy = name, 1
         while candidate in taken:
             copy += 1

@@ -7,6 +7,7 @@ import polars as pl
 from eigencut.files.dataset import ReadOptions, Table
 from eigencut.files.layout import check_cells
 from eigencut.files.limits import check_unpacked
+from eigencut.files.names import unique_names
 
 # The size of a float32: what a typical cell takes once it is read.
 _CELL_BYTES = 4
@@ -25,5 +26,6 @@ def read_parquet(path: Path, options: ReadOptions) -> Table:
         raise ValueError(f"{path} is damaged or not a Parquet file: {error}") from None
     if cells.is_empty():
         raise ValueError(f"{path} has no rows.")
+    headings, cells.columns = cells.columns, unique_names(cells.columns)
     check_cells(cells)
-    return Table(cells, decimal=options.decimal)
+    return Table(cells, headings, decimal=options.decimal)

@@ -55,6 +55,8 @@ def write_table(file: IO[bytes], path: Path, table: Table, added: dict[str, Any]
         return _write_delimited(file, path, table, results, headings)
     cells = _with_numbers(table).hstack(results)
     if file_format == "parquet":
+        if all(headings) and len(set(headings)) == len(headings):
+            cells.columns = headings
         cells.write_parquet(file)
     else:
         from eigencut.files.workbook_writing import write_workbook
