@@ -10,6 +10,23 @@ Listener = Callable[[str, float], None]
 
 _listeners: ContextVar[tuple[Listener, ...]] = ContextVar("listeners", default=())
 _stage: ContextVar[str] = ContextVar("stage", default="working")
+_verbose: ContextVar[bool] = ContextVar("verbose", default=False)
+
+
+@contextmanager
+def printing(verbose: bool) -> Iterator[None]:
+    """If `verbose`, print what `say` is told inside the block."""
+    token = _verbose.set(verbose)
+    try:
+        yield
+    finally:
+        _verbose.reset(token)
+
+
+def say(describe: Callable[[], str]) -> None:
+    """Print a line if asked to; it is only worked out then."""
+    if _verbose.get():
+        print(describe(), flush=True)
 
 
 @contextmanager
@@ -35,6 +52,7 @@ def stage(name: str, seconds: dict[str, float]) -> Iterator[None]:
         report(0.0)
         yield
         report(1.0)
+        say(lambda: f"{name}: {time.perf_counter() - start:.3f} s")
     finally:
         seconds[name] = seconds.get(name, 0.0) + time.perf_counter() - start
         _stage.reset(token)

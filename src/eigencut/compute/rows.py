@@ -29,6 +29,10 @@ class BadValue(ValueError):
         return f"Input X contains {what} at row {row}, column {column}. Drop or impute such values."
 
 
+def to_dense(block: Matrix) -> Array:
+    return block.toarray() if sp.issparse(block) else block
+
+
 def require_finite(block: Matrix) -> None:
     """Raise `BadValue` for the first NaN or infinity."""
     values = block.data if sp.issparse(block) else block
@@ -112,3 +116,18 @@ class ArrayRows:
 def _checked(block: Matrix) -> Array:
     require_finite(block)
     return np.empty((block.shape[0], 0))
+
+
+def tally(anchors: Array, n_nodes: int, weights: Array | None) -> Array:
+    """The weight of the rows at each node, followed by that of the rows at -1."""
+    totals = np.zeros(n_nodes + 1)
+    for start in range(0, len(anchors), BLOCK_VALUES):
+        rows = slice(start, start + BLOCK_VALUES)
+        block_weights = None if weights is None else weights[rows]
+        totals += np.bincount(anchors[rows] + 1, block_weights, n_nodes + 1)
+    return np.roll(totals, -1)
+
+
+def look_up(table: Array, anchors: Array) -> Array:
+    """`table[anchors]`, without the 64-bit copy of all anchors that NumPy would make."""
+    return fill_blocks(lambda rows: table[anchors[rows]], len(anchors), BLOCK_VALUES // 16)

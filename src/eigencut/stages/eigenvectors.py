@@ -23,11 +23,15 @@ GROUP_SIZE = 8
 LEAST_SHRINK = 0.75
 # A filter may favour one vector over another by this much before float32 loses the weaker.
 MOST_GAIN = 300.0
-# Bounds on the work: products in one filter, and filters on one level.
-MOST_DEGREE = 24
-MOST_ROUNDS = 60
+# Bounds on the work: products in a level's first filter (later ones may be longer), and filters.
+FIRST_DEGREE = 24
+MOST_ROUNDS = 20
 # The least residual that float32 products reach.
 LEAST_TOLERANCE = 2e-6
+# Far above rounding, which is all that otherwise orders the null vectors.
+CONSTANT_SHIFT = 1e-3
+# Eigenvalues below this are zero for all purposes.
+NULL = 1e-7
 
 
 @dataclass(frozen=True)
@@ -52,10 +56,10 @@ def solve(
     vectors = _starting_vectors(graph, wanted, width, tolerance, rng)
     scratch = np.zeros_like(vectors)
     ceiling = float(((2 * graph.degree + graph.leak) / graph.mass).max()) or 1.0
-    values, residuals = _rayleigh_ritz(graph, vectors, scratch, rng)
-    for _ in range(MOST_ROUNDS):
-        vectors, scratch = _filter(graph, vectors, scratch, values, ceiling)
-        values, residuals = _rayleigh_ritz(graph, vectors, scratch, rng)
+    values, residuals = _rayleigh_ritz(graph, vectors, scratch)
+    for number in range(1, MOST_ROUNDS + 1):
+        vectors, scratch = _filter(graph, vectors, scratch, values, ceiling, number * FIRST_DEGREE)
+        values, residuals = _rayleigh_ritz(graph, vectors, scratch)
         if residuals[:wanted].max() <= max(tolerance, LEAST_TOLERANCE):
             break
     return Spectrum(values, vectors, float(residuals[:wanted].max()))
@@ -67,10 +71,19 @@ def solve_densely(graph: Graph, width: int) -> Spectrum:
     np.fill_diagonal(laplacian, graph.leak - laplacian.sum(1))
     laplacian *= np.outer(scale, scale)
     # Asking LAPACK for a subset can fail where eigenvalues repeat.
-    values, vectors = np.linalg.eigh(laplacian)
-    values, vectors = values[:width], vectors[:, :width]
+    values, vectors = np.linalg.eigh(laplacian - _constant_first(graph, 1 / scale))
+    n_null = np.count_nonzero(values < NULL)
+    if n_null > width:  # LAPACK's basis may leave most parts of the graph at zero; a mix does not
+        mix = np.linalg.qr(np.random.default_rng(0).standard_normal((n_null - 1, width - 1)))[0]
+        vectors[:, 1:width] = vectors[:, 1:n_null] @ mix
+    values, vectors = values[:width].clip(0), vectors[:, :width]
     residual = np.linalg.norm(laplacian @ vectors - vectors * values, axis=0).max()
-    return Spectrum(values.clip(0), vectors * scale[:, None], float(residual))
+    return Spectrum(values, vectors * scale[:, None], float(residual))
+
+
+def _constant_first(graph: Graph, overlaps: Array) -> Array:
+    """A shift that sorts the constant vector before the other null vectors of a split graph."""
+    return np.outer(overlaps, overlaps) * (CONSTANT_SHIFT * (not graph.leak.any()) / graph.mass.sum())
 
 
 def _starting_vectors(
@@ -90,13 +103,13 @@ def _random_vectors(graph: Graph, width: int, rng: np.random.Generator) -> Array
 
 
 def _filter(
-    graph: Graph, vectors: Array, scratch: Array, values: Array, ceiling: float
+    graph: Graph, vectors: Array, scratch: Array, values: Array, ceiling: float, most_degree: int
 ) -> tuple[Array, Array]:
     """Damp the eigenvalues above those found. Return the result and the spare buffer."""
     floor = min(float(values[-1]), 0.9 * ceiling)
     centre, radius = (ceiling + floor) / 2, (ceiling - floor) / 2
-    growth = np.arccosh(max((centre - float(graph.leak.sum() > 0) * values[0]) / radius, 1 + 1e-9))
-    degree = int(np.clip(np.arccosh(MOST_GAIN) / growth, 2, MOST_DEGREE))
+    growth = np.arccosh(max((centre - values[0]) / radius, 1 + 1e-9))
+    degree = int(np.clip(np.arccosh(MOST_GAIN) / growth, 2, most_degree))
     for step in range(degree):
         twice, keep = (2.0, -1.0) if step else (1.0, 0.0)
         laplacian_step(graph, vectors, scratch, (-twice / radius, twice * centre / radius, keep))
@@ -105,7 +118,7 @@ def _filter(
 
 
 def _rayleigh_ritz(
-    graph: Graph, vectors: Array, images: Array, rng: np.random.Generator
+    graph: Graph, vectors: Array, images: Array
 ) -> tuple[Array, Array]:
     """Rotate `vectors` in place to the best in their span. Return their values and residuals."""
     laplacian_step(graph, vectors, images, (1.0, 0.0, 0.0))
@@ -115,12 +128,15 @@ def _rayleigh_ritz(
     def products(rows: slice) -> Array:
         plain = vectors[rows].astype(np.float64)
         weighted = plain.T * graph.mass[rows]
-        return np.stack([weighted @ plain, weighted @ images[rows].astype(np.float64)])
+        parts = weighted @ plain, weighted @ images[rows].astype(np.float64), weighted.sum(1)
+        return np.vstack(parts)
 
-    gram, energy = np.sum(map_blocks(products, len(graph), block), axis=0)
+    sums = np.sum(map_blocks(products, len(graph), block), axis=0)
+    gram, energy = sums[:width], sums[width:-1] - _constant_first(graph, sums[-1])
     # A ridge at the level of rounding keeps a collapsed block solvable.
     gram[np.diag_indices(width)] *= 1 + 1e-12
     values, rotation = scipy.linalg.eigh((energy + energy.T) / 2, gram, check_finite=False)
+    values = values.clip(0)
     rotation, shifts = rotation.astype(np.float32), values.astype(np.float32)
 
     def rotate(rows: slice) -> Array:
@@ -128,4 +144,4 @@ def _rayleigh_ritz(
         errors = images[rows] @ rotation - vectors[rows] * shifts
         return graph.mass[rows].astype(np.float32) @ np.square(errors, out=errors)
 
-    return values.clip(0), np.sqrt(np.sum(map_blocks(rotate, len(graph), block), axis=0))
+    return values, np.sqrt(np.sum(map_blocks(rotate, len(graph), block), axis=0))

@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.linalg
 
-from eigencut.compute.rows import require_finite
+from eigencut.compute.rows import require_finite, to_dense
 from eigencut.compute.threads import map_blocks
-from eigencut.compute.types import Array
+from eigencut.compute.types import Array, Matrix
 
 # Search time grows with the width, and later principal components are mostly noise.
 MOST_WIDTH = 48
@@ -22,14 +22,18 @@ FARTHEST = 1e15
 
 @dataclass(frozen=True)
 class Projection:
-    """features = (row - origin) * scale @ axes, with rows made unit length first if `cosine`."""
+    """features = (row - origin) * scale @ axes, with rows made unit length first if `cosine`.
+
+    A row of zeros has no direction, so under `cosine` its features are NaN.
+    """
 
     cosine: bool
     origin: Array
     scale: float
     axes: Array | None
 
-    def __call__(self, block: Array) -> Array:
+    def __call__(self, block: Matrix) -> Array:
+        block = to_dense(block)
         width = block.shape[1] if self.axes is None else self.axes.shape[1]
         features = np.empty((len(block), width), np.float32)
         tile_rows = max(16, TILE_VALUES // block.shape[1])
@@ -40,6 +44,8 @@ class Projection:
         if not (features.max() < FARTHEST and features.min() > -FARTHEST):
             require_finite(block)
             np.nan_to_num(features, copy=False).clip(-FARTHEST, FARTHEST, out=features)
+        if self.cosine:
+            features[~block.any(axis=1)] = np.nan
         return features
 
     def _project(self, tile: Array, out: Array) -> None:
@@ -78,7 +84,7 @@ def line_keys(points: Array) -> Array:
 
 
 def fit_projection(
-    sample: Array, weights: Array, cosine: bool, rng: np.random.Generator, width: int | None = None
+    sample: Array, weights: Array, cosine: bool, rng: np.random.Generator, width: int = MOST_WIDTH
 ) -> Projection:
     """Centre and scale, and keep the leading principal components of wide data."""
     sample = unit_rows(sample) if cosine else sample
@@ -87,7 +93,6 @@ def fit_projection(
     origin = sample[distinct[len(distinct) // 2]].astype(np.float64)
     extent = np.maximum(sample.max(0) - origin, origin - sample.min(0)).max()
     plain = Projection(False, origin, float(2.0 ** -max(np.frexp(extent)[1], -1000)), None)
-    width = width or MOST_WIDTH
     if sample.shape[1] <= width:
         return replace(plain, cosine=cosine)
     return replace(plain, cosine=cosine, axes=_principal_axes(plain(sample), weights, width, rng))
@@ -107,5 +112,5 @@ def _principal_axes(points: Array, weights: Array, width: int, rng: np.random.Ge
     for _ in range(POWER_STEPS):
         basis = scipy.linalg.qr(covariance_times(basis), mode="economic", check_finite=False)[0]
     images = covariance_times(basis)
-    variances, rotation = np.linalg.eigh((basis.T @ images).astype(np.float64))
+    rotation = np.linalg.eigh((basis.T @ images).astype(np.float64))[1]
     return np.ascontiguousarray(basis @ rotation[:, ::-1][:, :width], np.float32)

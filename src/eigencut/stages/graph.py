@@ -1,6 +1,6 @@
 """The weighted graph that is cut, and its contraction to groups of nodes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -47,6 +47,11 @@ class Graph:
     def adjacency(self) -> Sparse:
         starts = self.starts.astype(np.int32) if self.starts[-1] < 2**31 else self.starts
         return sp.csr_array((self.weights, self.targets, starts), shape=(len(self), len(self)))
+
+    def subgraph(self, keep: Array) -> "Graph":
+        """The graph on the nodes where `keep` is true, which keep their masses."""
+        part = Graph.of(self.adjacency()[keep][:, keep])
+        return replace(part, mass=self.mass[keep], leak=self.leak[keep])
 
     def sources(self) -> Array:
         """The node that each stored edge leaves."""

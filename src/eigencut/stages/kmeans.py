@@ -4,11 +4,13 @@ scikit-learn's costs milliseconds a call and sums in an order that depends on th
 """
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from eigencut.compute.jit import kernel
 from eigencut.compute.lanes import WIDTH, fill, load, multiply_add, store, subtract
+from eigencut.compute.progress import say
 from eigencut.compute.types import Array
 from eigencut.stages.neighbours import Panels, exact_neighbours
 
@@ -84,11 +86,17 @@ def assign(points: Array, centres: Array) -> Centres:
     return Centres(centres, nearest.index[:, 0], nearest.squared[:, 0])
 
 
+def _describe_round(number: int, weights: Array, fitted: Centres) -> str:
+    return f"Iteration {number}, inertia {weights @ fitted.squared:.6g}"
+
+
 def lloyd(points: Array, weights: Array, seeds: Array, rounds: int) -> Centres:
     """Improve the seeds by at most `rounds` steps. A centre that loses all its points goes."""
     fitted = assign(points, seeds)
-    for _ in range(rounds):
+    say(lambda: f"Initialization complete: {len(seeds)} k-means centres")
+    for number in range(rounds):
         previous, fitted = fitted, assign(points, group_means(points, weights, fitted.labels))
+        say(partial(_describe_round, number, weights, fitted))
         if np.array_equal(previous.labels, fitted.labels):
             break
     return fitted

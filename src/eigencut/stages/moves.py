@@ -8,6 +8,8 @@ from eigencut.stages.graph import Graph
 
 # A move must gain this share of the cost, so that rounding cannot make nodes cycle.
 LEAST_GAIN = 1e-12
+# The spread of the random factor on a merge's gain: enough to reorder close calls only.
+MERGE_NOISE = 0.3
 
 
 @kernel
@@ -83,13 +85,16 @@ def _merge(
     mass: Array,
     luck: Array,
     toll: float,
+    left: int,
     best: Array,
     partner: Array,
-    merges: Array,
+    root: Array,
 ) -> None:
     count = len(mass)
     kept = gone = -1
-    for step in range(len(merges)):
+    for a in range(count):
+        root[a] = a
+    for step in range(count - left):
         for a in range(count):
             if mass[a] == 0:
                 continue
@@ -110,41 +115,106 @@ def _merge(
             if mass[a] > 0 and (kept < 0 or best[a] < best[kept]):
                 kept = a
         gone = partner[kept]
-        merges[step, 0], merges[step, 1] = kept, gone
         cut[kept] = max(cut[kept] + cut[gone] - 2 * links[kept, gone], 0.0)
         mass[kept] += mass[gone]
         mass[gone] = 0
         for other in range(count):
             links[kept, other] += links[gone, other]
             links[other, kept] = links[kept, other]
-
-
-def merge_order(graph: Graph, links: Array, toll: float, luck: Array, count: int) -> Array:
-    """Merge the pair that most lowers the cost until `count` groups remain.
-
-    `links` is the dense adjacency, and `luck` scales each node's gains. Each row of the result
-    is a node that is kept and the node that joins it.
-    """
-    merges = np.empty((len(graph) - count, 2), np.int32)
-    best, partner = np.empty(len(graph)), np.zeros(len(graph), np.int32)
-    _merge(links.copy(), graph.degree.copy(), graph.mass.copy(), luck, toll, best, partner, merges)
-    return merges
+            if root[other] == gone:
+                root[other] = kept
 
 
 @kernel
-def _follow(merges: Array, labels: Array) -> None:
-    for step in range(len(merges)):
-        labels[merges[step, 1]] = -1
-    count = 0
-    for node in range(len(labels)):
-        if labels[node] == 0:
-            labels[node] = count
-            count += 1
-    for step in range(len(merges) - 1, -1, -1):
-        labels[merges[step, 1]] = labels[merges[step, 0]]
+def _regroup(
+    starts: Array,
+    targets: Array,
+    weights: Array,
+    mass: Array,
+    groups: Array,
+    n_groups: int,
+    luck: Array,
+    toll: float,
+    count: int,
+) -> None:
+    """Merge the `n_groups` groups of nodes greedily, in place, until `count` are left."""
+    links, tallies = np.zeros((n_groups, n_groups), np.float32), np.zeros((3, n_groups))
+    names = np.zeros((2, n_groups), np.int32)
+    for node in range(len(groups)):
+        own = groups[node]
+        tallies[1, own] += mass[node]
+        for edge in range(starts[node], starts[node + 1]):
+            if groups[targets[edge]] != own:
+                links[own, groups[targets[edge]]] += weights[edge]
+                tallies[0, own] += weights[edge]
+    _merge(links, tallies[0], tallies[1], luck, toll, count, tallies[2], names[0], names[1])
+    number = 0
+    for group in range(n_groups):
+        names[0, group] = number
+        number += tallies[1, group] > 0
+    for node in range(len(groups)):
+        groups[node] = names[0, names[1, groups[node]]]
 
 
-def labels_after(merges: Array, n_nodes: int) -> Array:
-    labels = np.zeros(n_nodes, np.int32)
-    _follow(merges, labels)
+@kernel
+def _search(
+    starts: Array,
+    targets: Array,
+    weights: Array,
+    degree: Array,
+    mass: Array,
+    labels: Array,
+    count: int,
+    toll: float,
+    dissolved: Array,
+    luck: Array,
+    trial: Array,
+    waiting: Array,
+) -> None:
+    lowest = np.inf
+    for attempt in range(len(dissolved)):
+        n_groups, names = 0, np.zeros((2, len(labels)), np.int32)
+        for node in dissolved[attempt]:
+            if node >= 0:
+                names[0, labels[node]] = -1
+        for node in range(len(labels)):
+            if names[0, labels[node]] <= 0:
+                n_groups += 1
+                trial[node] = n_groups - 1
+                if names[0, labels[node]] == 0:
+                    names[0, labels[node]] = n_groups
+            else:
+                trial[node] = names[0, labels[node]] - 1
+        chances = luck[attempt : attempt + n_groups]
+        _regroup(starts, targets, weights, mass, trial, n_groups, chances, toll, count)
+        tallies = np.zeros((4, count))
+        _polish(starts, targets, weights, degree, mass, trial, toll, np.int64(20), tallies, waiting)
+        cost = 0.0
+        for cluster in range(count):
+            cost += (tallies[0, cluster] + toll) / tallies[1, cluster]
+        if cost < lowest:
+            lowest = cost
+            for node in range(len(labels)):
+                labels[node] = trial[node]
+
+
+def search(
+    graph: Graph, labels: Array, count: int, toll: float, attempts: int, rng: np.random.Generator
+) -> Array:
+    """Merge the groups in `labels` down to `count`, then improve the result.
+
+    Each further attempt dissolves a few neighbouring clusters into their nodes and merges again,
+    with noise. That can split one cluster and join two others, which no single move does.
+    """
+    dissolved = np.full((attempts + 1, 3), -1)
+    if len(graph.targets):
+        edges = rng.integers(len(graph.targets), size=attempts)
+        dissolved[1:, 0] = graph.sources()[edges]
+        dissolved[2::2, 1] = graph.targets[edges[1::2]]
+        dissolved[3::3, 2] = rng.integers(len(graph), size=attempts // 3)
+    luck = rng.lognormal(0, MERGE_NOISE, len(graph) + attempts)
+    labels = labels.astype(np.int32)
+    arrays = graph.starts, graph.targets, graph.weights, graph.degree, graph.mass
+    scratch = np.empty_like(labels), np.empty(len(graph), np.bool_)
+    _search(*arrays, labels, count, toll, dissolved, luck, *scratch)
     return labels

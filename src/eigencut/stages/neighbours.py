@@ -16,7 +16,10 @@ PROBED_BLOCK = 4096
 
 @dataclass(frozen=True)
 class Neighbours:
-    """For each query, the nearest points and their squared distances, nearest first."""
+    """For each query, the nearest points and their squared distances, nearest first.
+
+    Where there is no neighbour, the index is -1 and the distance infinite.
+    """
 
     index: Array
     squared: Array
@@ -92,7 +95,7 @@ class CellIndex:
         map_blocks(
             lambda rows: self._probe(queries[rows], probes, found[rows]), len(queries), PROBED_BLOCK
         )
-        short = np.flatnonzero(found.index[:, -1] < 0)
+        short = np.flatnonzero((found.index[:, -1] < 0) & ~np.isnan(queries[:, 0]))
         if len(short):  # their cells held too few points
             again = self.members.search(queries[short], count)
             found.index[short], found.squared[short] = again.index, again.squared

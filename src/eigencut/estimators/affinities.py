@@ -1,0 +1,102 @@
+"""scikit-learn's `affinity` options, each turned into the recipe that builds its graph."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from sklearn.metrics.pairwise import kernel_metrics, pairwise_distances, pairwise_kernels
+
+from eigencut.compute.types import Matrix
+from eigencut.estimators import checks
+from eigencut.recipes import networks
+from eigencut.recipes.default import Choices
+from eigencut.recipes.networks import Built, Source
+
+PRECOMPUTED = ("precomputed", "precomputed_nearest_neighbors")
+GRAPHS = ("auto", "nearest_neighbors", *PRECOMPUTED)
+# Kernels that fall with distance, and the distance that `gamma` multiplies in each.
+DISTANCE_OF = {"rbf": "euclidean", "laplacian": "manhattan"}
+
+
+class AffinityOptions:
+    """The parameters that `SpectralClustering` and `SpectralEmbedding` share."""
+
+    affinity: str | Callable[..., Any]
+    gamma: float | None
+    n_neighbors: int | None
+    eigen_solver: str | None
+    eigen_tol: float | str
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
+        tags.input_tags.pairwise = tags.input_tags.positive_only = self.affinity in PRECOMPUTED
+        return tags
+
+    def _check_affinity_options(self) -> None:
+        if not callable(self.affinity):
+            checks.check_choice("affinity", self.affinity, [*GRAPHS, *kernel_metrics()])
+        checks.check_number("gamma", self.gamma, also=[None])
+        checks.check_count("n_neighbors", self.n_neighbors, also=[None])
+        checks.check_choice("eigen_solver", self.eigen_solver, [None, "arpack", "lobpcg", "amg"])
+        checks.check_number("eigen_tol", self.eigen_tol, also=["auto"])
+
+    def _solver_choices(self, **others: Any) -> Choices:
+        tolerance = None if isinstance(self.eigen_tol, str) else float(self.eigen_tol)
+        return Choices(eigen_solver=self.eigen_solver, eigen_tol=tolerance, **others)
+
+    def _kernel_options(self) -> dict[str, Any]:
+        return {} if self.gamma is None else {"gamma": self.gamma}
+
+    def _call_affinity(self, rows: Matrix) -> Matrix:
+        raise NotImplementedError
+
+    def _build(self, source: Source, n_clusters: int, *, for_cutting: bool) -> Built:
+        affinity = self.affinity
+        if affinity == "auto" and "gamma" in self._kernel_options():
+            affinity = "rbf"
+        source.diagnostics.facts["affinity"] = affinity if isinstance(affinity, str) else "callable"
+        if affinity == "auto":
+            return networks.adaptive(source, n_clusters, self.n_neighbors)
+        if affinity == "nearest_neighbors":
+            return networks.nearest_neighbours(source, n_clusters, self.n_neighbors)
+        if affinity in PRECOMPUTED:
+            matrix = source.rows.take(np.arange(source.rows.shape[0]))
+            if affinity == "precomputed_nearest_neighbors":
+                return networks.precomputed_neighbours(source, matrix, self.n_neighbors)
+            least_nodes = n_clusters if for_cutting else matrix.shape[0]
+            return networks.precomputed(source, matrix, least_nodes, regularise=for_cutting)
+        if callable(affinity):
+            return networks.kernel(source, self._call_affinity, lambda _: "Check the callable.")
+        similarity = partial(self._named_kernel, affinity, source.diagnostics.facts)
+        return networks.kernel(source, similarity, partial(_advice, affinity))
+
+    def _named_kernel(self, name: str, facts: dict[str, Any], rows: Matrix) -> Matrix:
+        options = self._kernel_options()
+        if name in DISTANCE_OF:
+            # Centring keeps distances exact far from the origin.
+            rows = rows - rows.mean(axis=0) if isinstance(rows, np.ndarray) else rows
+            facts["gamma"] = options.setdefault("gamma", None) 
+            if options["gamma"] is None:
+                facts["gamma"] = options["gamma"] = _suitable_gamma(name, rows)
+        elif name in ("chi2", "poly", "polynomial", "sigmoid"):
+            facts["gamma"] = options.setdefault("gamma", 1.0 if name == "chi2" else 1 / rows.shape[1])
+        return pairwise_kernels(rows, metric=name, filter_params=True, **options)
+
+
+def _suitable_gamma(name: str, rows: Matrix) -> float:
+    """The gamma under which a typical row's seventh neighbour has a weight of 1 / e."""
+    distances = np.sort(pairwise_distances(rows[:: rows.shape[0] // 200 + 1], rows, DISTANCE_OF[name]))
+    apart = distances > 1e-6 * distances.max()
+    place = np.minimum((~apart).sum(axis=1) + min(6, rows.shape[0] // 6), rows.shape[0] - 1)
+    scale = float(np.median(distances[np.arange(len(place)), place])) or 1.0
+    return scale ** (-2 if name == "rbf" else -1)
+
+
+def _advice(name: str, rows: Matrix) -> str:
+    if name not in DISTANCE_OF:
+        return "Change gamma, or choose another affinity."
+    return (
+        f"gamma is too large for the scale of X: try gamma={_suitable_gamma(name, rows):.3g}, "
+        "or leave it unset."
+    )

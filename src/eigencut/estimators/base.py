@@ -1,0 +1,129 @@
+"""What all estimators share: reading input, running on threads, transforming and saving."""
+
+import os
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, ClassVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from eigencut.compute.progress import printing
+from eigencut.compute.rows import Rows
+from eigencut.compute.threads import use_threads
+from eigencut.compute.types import Array
+from eigencut.estimators import checks
+from eigencut.estimators.archive import write_archive
+from eigencut.recipes.model import Diagnostics, Network
+from eigencut.recipes.networks import Source
+
+
+class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """A subclass has these four parameters, and keeps a network and vectors over its nodes."""
+
+    metric: str
+    device: str
+    n_jobs: int | None
+    random_state: Any
+    # Fitted state that a saved model holds, besides the attributes that end in an underscore.
+    _saved: ClassVar[tuple[str, ...]] = ()
+
+    @property
+    def _network(self) -> Network:
+        raise NotImplementedError
+
+    @property
+    def _vectors(self) -> Array:
+        raise NotImplementedError
+
+    @property
+    def _n_features_out(self) -> int:
+        return self._vectors.shape[1]
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "diagnostics_" in vars(self)
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+    @contextmanager
+    def _working(self) -> Iterator[None]:
+        with use_threads(self.n_jobs), printing(bool(getattr(self, "verbose", False))):
+            yield
+
+    def _begin_fit(self, X: Any, sample_weight: Any) -> Source:
+        """Check the input and the shared parameters, and forget any earlier fit."""
+        checks.check_choice("metric", self.metric, ["auto", "euclidean", "cosine"])
+        checks.check_choice("device", self.device, ["cpu"])
+        checks.check_n_jobs(self.n_jobs)
+        rows = checks.as_rows(X)
+        weights = checks.as_weights(sample_weight, rows.shape[0])
+        for name in self._fitted_state():
+            delattr(self, name)
+        validate_data(self, _described(X, rows), skip_check_array=True)
+        cosine = self.metric == "cosine" or (self.metric == "auto" and rows.is_sparse)
+        rng = np.random.default_rng(checks.draw_seed(self.random_state))
+        return Source(rows, weights, cosine, rng, Diagnostics())
+
+    def _end_fit(self, diagnostics: Diagnostics) -> None:
+        self.diagnostics_ = diagnostics.facts | {
+            "seconds": diagnostics.seconds,
+            "warnings": diagnostics.warnings,
+        }
+        for message in diagnostics.warnings:
+            warnings.warn(message, UserWarning, stacklevel=3)
+
+    def _new_rows(self, X: Any) -> Rows:
+        check_is_fitted(self)
+        rows = checks.as_rows(X)
+        validate_data(self, _described(X, rows), skip_check_array=True, reset=False)
+        return rows
+
+    def transform(self, X: Any) -> Any:
+        """Return each row's place in the spectral embedding, interpolated from its nearest nodes."""
+        rows = self._new_rows(X)
+        with self._working():
+            return self._network.embed(rows, self._vectors.astype(float_type(X), copy=False))
+
+    def _fitted_state(self) -> dict[str, Any]:
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if name in self._saved or (name.endswith("_") and not name.startswith("_"))
+        }
+
+    def save(self, path: str | os.PathLike[str], *, metadata: Any = None) -> None:
+        """Write the fitted model to one file, which `eigencut.load` reads.
+
+        `metadata` is any nesting of JSON values and arrays; it comes back as `metadata_`.
+        """
+        check_is_fitted(self)
+        state = self._fitted_state()
+        if metadata is not None or "metadata_" not in state:
+            state["metadata_"] = metadata
+        if "feature_names_in_" in state:
+            state["feature_names_in_"] = list(state["feature_names_in_"])
+        parameters = {name: _storable(value) for name, value in self.get_params().items()}
+        kind = next(c.__name__ for c in type(self).__mro__ if c.__module__.startswith("eigencut."))
+        write_archive(path, {"estimator": kind, "parameters": parameters, "state": state})
+
+
+def float_type(X: Any) -> type:
+    return np.float32 if getattr(X, "dtype", None) == np.float32 else np.float64
+
+
+def _described(X: Any, rows: Rows) -> Any:
+    """What scikit-learn reads column names and the width from."""
+    return X if hasattr(X, "columns") else np.empty((1, rows.shape[1]), bool)
+
+
+def _storable(parameter: Any) -> Any:
+    """A file holds no code. A fitted model needs neither of these again until it is refitted."""
+    if isinstance(parameter, np.random.RandomState | np.random.Generator):
+        return None
+    return "a callable, which is not saved" if callable(parameter) else parameter

@@ -1,0 +1,107 @@
+"""Checks of parameters and input, with messages that name the cause and the fix."""
+
+from collections.abc import Collection
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils import check_array, check_random_state
+
+from eigencut.compute.rows import ArrayRows, Rows
+from eigencut.compute.types import Array
+
+# Merging pieces takes time and memory that grow with the square of this.
+MOST_CLUSTERS = 5000
+# How many clusters "auto" looks for without `max_clusters`.
+MOST_UNPROMPTED = 150
+
+
+def _refuse(name: str, value: Any, wanted: str, also: Collection[Any]) -> None:
+    if not any(value is other or (isinstance(value, str) and value == other) for other in also):
+        choices = " or ".join([wanted] * bool(wanted) + [repr(other) for other in also])
+        raise ValueError(f"The {name!r} parameter must be {choices}. Got {value!r} instead.")
+
+
+def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
+    _refuse(name, value, "", choices)
+
+
+def check_count(name: str, value: Any, *, least: int = 1, also: Collection[Any] = ()) -> None:
+    if not isinstance(value, Integral) or isinstance(value, bool) or int(value) < least:
+        _refuse(name, value, f"an integer of at least {least}", also)
+
+
+def check_number(name: str, value: Any, *, least: float = 0, also: Collection[Any] = ()) -> None:
+    if not isinstance(value, Real) or not least <= float(value) < np.inf:
+        _refuse(name, value, f"a finite number of at least {least}", also)
+
+
+def check_n_clusters(name: str, value: Any, n_rows: int, also: Collection[Any] = ()) -> None:
+    check_count(name, value, also=also)
+    if isinstance(value, Integral) and int(value) > n_rows:
+        raise ValueError(f"{name}={value} is more than the number of rows, n_samples={n_rows}.")
+    if isinstance(value, Integral) and int(value) > MOST_CLUSTERS:
+        raise ValueError(f"{name}={value} is over Eigencut's limit of {MOST_CLUSTERS} clusters.")
+
+
+def cluster_counts(n_clusters: Any, n_rows: int, least: Any = 1, most: Any = None) -> range:
+    """The cluster counts that a fit may choose from."""
+    check_n_clusters("n_clusters", n_clusters, n_rows, also=["auto"])
+    if not isinstance(n_clusters, str):
+        return range(n_clusters, n_clusters + 1)
+    check_n_clusters("min_clusters", least, n_rows)
+    check_count("max_clusters", most, least=least, also=[None])
+    return range(least, min(most or max(MOST_UNPROMPTED, 2 * least), MOST_CLUSTERS) + 1)
+
+
+def check_n_jobs(value: Any) -> None:
+    if not isinstance(value, Integral) or value == 0:
+        _refuse("n_jobs", value, "a number of cores, -1 for all", [None])
+
+
+def draw_seed(random_state: Any) -> int:
+    if isinstance(random_state, np.random.Generator):
+        return int(random_state.integers(2**31))
+    if isinstance(random_state, Integral) and int(random_state) >= 0:
+        return int(random_state)
+    return int(check_random_state(random_state).randint(2**31))
+
+
+def as_rows(X: Any) -> Rows:
+    """Wrap a two-dimensional input of numbers, without copying an array. NaN is found later."""
+    if isinstance(X, np.ma.MaskedArray):
+        X = X.astype(np.float64).filled(np.nan) if np.ma.is_masked(X) else X.data
+    plain = type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "biuf"
+    if not (plain and X.ndim == 2 and X.size):
+        X = _checked_array(X)
+    return ArrayRows(sp.csr_array(X) if sp.issparse(X) else X)
+
+
+def _checked_array(X: Any) -> Any:
+    try:
+        checked = check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
+        if checked.dtype.kind not in "biuf":
+            checked = check_array(checked, dtype=np.float64, ensure_all_finite=False)
+    except ValueError as error:
+        if "string" not in str(error):
+            raise
+        raise ValueError(
+            f"X holds text, but must hold numbers ({error}). Drop or encode the text first."
+        ) from None
+    return checked
+
+
+def as_weights(sample_weight: Any, n_rows: int) -> Array | None:
+    if sample_weight is None:
+        return None
+    if isinstance(sample_weight, Real):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    if weights.shape != (n_rows,):
+        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+    if weights.min() < 0:
+        raise ValueError(f"sample_weight is negative at row {np.argmax(weights < 0)}.")
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero: at least one weight must be non-zero.")
+    return weights

@@ -1,0 +1,108 @@
+"""What all clustering estimators do with their fitted model."""
+
+import copy
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClusterMixin
+from sklearn.utils.validation import check_is_fitted
+
+from eigencut.compute.progress import stage
+from eigencut.compute.rows import look_up
+from eigencut.compute.types import Array, Matrix
+from eigencut.estimators import checks
+from eigencut.estimators.base import SpectralEstimator
+from eigencut.recipes import default
+from eigencut.recipes.model import Clustering, Diagnostics, Model, Network, attach
+from eigencut.recipes.networks import Source
+from eigencut.stages.partition import MOST_VECTORS
+
+
+class Clusterer(ClusterMixin, SpectralEstimator):
+    """A subclass supplies `_cluster`, which checks its parameters and calls its recipe."""
+
+    n_clusters: int | str
+    _saved = ("_model", "_anchors")
+
+    def _cluster(self, source: Source) -> Clustering:
+        raise NotImplementedError
+
+    def _choices(self) -> default.Choices:
+        return default.Choices()
+
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Cluster the rows of X. A row of weight w counts as w copies; `y` is ignored."""
+        source = self._begin_fit(X, sample_weight)
+        with self._working():
+            clustering = self._cluster(source)
+            with stage("labels", source.diagnostics.seconds):
+                self._keep(*attach(clustering, source.rows, source.sample_weight))
+        self.candidates_ = clustering.candidates or _only(self.n_clusters_)
+        source.diagnostics.facts["n_unplaced"] = float(self._model.sizes[-1])
+        self._end_fit(source.diagnostics)
+        return self
+
+    def _keep(self, model: Model, anchors: Any) -> None:
+        self._model, self._anchors = model, anchors
+        self.labels_ = look_up(model.label_of_anchor, anchors)
+        self.n_clusters_, self.eigenvalues_ = model.n_clusters, model.spectrum.values
+
+    @property
+    def _network(self) -> Network:
+        return self._model.network
+
+    @property
+    def _vectors(self) -> Array:
+        return self._model.spectrum.vectors[:, : self._choices().n_components or self.n_clusters_]
+
+    @cached_property
+    def summary_(self) -> list[dict[str, Any]]:
+        """For each cluster: its number, size, conductance and the indices of typical rows."""
+        check_is_fitted(self)
+        with self._working():
+            return self._model.summary()
+
+    @property
+    def affinity_matrix_(self) -> Matrix:
+        """The affinities between the training rows."""
+        check_is_fitted(self)
+        return self._network.affinity_matrix(self._anchors)
+
+    def predict(self, X: Any) -> Any:
+        """Return each row's cluster. Training rows get `labels_`."""
+        rows = self._new_rows(X)
+        with self._working():
+            return self._model.predict(rows)
+
+    def confidence(self, X: Any) -> Any:
+        """Return a score from 0 to 1 for each row's label: low on boundaries and far from data."""
+        rows = self._new_rows(X)
+        with self._working():
+            return self._model.confidence(rows)
+
+    def recut(self, n_clusters: int) -> Self:
+        """Return a new fitted estimator with `n_clusters` clusters, cut from the same graph."""
+        check_is_fitted(self)
+        checks.check_n_clusters("n_clusters", n_clusters, len(self.labels_))
+        network, spectrum, choices = self._network, self._model.spectrum, self._choices()
+        default.require_enough_nodes(network, n_clusters)
+        facts = {k: v for k, v in self.diagnostics_.items() if k not in ("seconds", "warnings")}
+        diagnostics = Diagnostics(facts)
+        rng = np.random.default_rng(checks.draw_seed(self.random_state))
+        other = copy.copy(self).set_params(n_clusters=n_clusters)
+        vars(other).pop("summary_", None)
+        needed = n_clusters if choices.assign_labels else min(n_clusters, MOST_VECTORS)
+        with self._working():
+            if len(spectrum.values) < needed and not choices.n_components:
+                spectrum = default.eigenvectors(network.graph, n_clusters, choices, rng, diagnostics)
+            labels = default.cut(network, spectrum, n_clusters, choices, rng, diagnostics)
+            other._keep(Model.numbered(network, spectrum, labels, self._model.sizes), self._anchors)
+        if len(self.candidates_) == 1:
+            other.candidates_ = _only(n_clusters)
+        other._end_fit(diagnostics)
+        return other
+
+
+def _only(n_clusters: int) -> list[dict[str, Any]]:
+    return [{"n_clusters": int(n_clusters), "score": 1.0}]

@@ -1,0 +1,175 @@
+"""The default method, as a replacement for scikit-learn's class and function."""
+
+from collections.abc import Callable
+from typing import Any
+
+from sklearn.metrics.pairwise import pairwise_kernels
+
+from eigencut.compute.types import Array, Matrix
+from eigencut.estimators import checks
+from eigencut.estimators.affinities import AffinityOptions
+from eigencut.estimators.clusterer import Clusterer
+from eigencut.recipes import default
+from eigencut.recipes.model import Clustering
+from eigencut.recipes.networks import Source
+
+
+class SpectralClustering(AffinityOptions, Clusterer):
+    """Spectral clustering that takes the graph, its scale and the cluster count from the data.
+
+    Parameters
+    ----------
+    n_clusters : int or "auto"
+        The number of clusters, at most 5,000. "auto" chooses it.
+    affinity : str or callable
+        "auto" builds an adaptive neighbour graph. "precomputed" takes X as a graph. The others
+        are scikit-learn's: "nearest_neighbors", "precomputed_nearest_neighbors", a kernel's
+        name, or a function of two rows.
+    metric : {"auto", "euclidean", "cosine"}
+        How rows are compared. "auto" is cosine for sparse X and Euclidean for dense X.
+    min_clusters, max_clusters : int
+        Bounds for "auto". With no `max_clusters`, it looks for up to 150.
+    device : str
+        Where the heavy stages run.
+    n_jobs : int or None
+        Cores to use; None uses all. The result does not depend on it.
+    random_state : int, Generator, RandomState or None
+        The same integer gives the same labels.
+    verbose : bool
+        Print each stage as it ends.
+    n_neighbors : int or None
+        Raise it for smoother boundaries, lower it to follow thinner shapes.
+    gamma, degree, coef0, kernel_params
+        A kernel's parameters. Setting `gamma` alone selects "rbf".
+    n_components : int or None
+        The number of eigenvectors that are used, and that `transform` returns.
+    assign_labels : {"auto", "kmeans", "discretize", "cluster_qr"}
+        "auto" searches for the cheapest cut; the others read labels off the embedding.
+    n_init : int or None
+        Runs of the label assignment, of which the best is kept.
+    eigen_solver : {None, "amg", "arpack", "lobpcg"}
+        None and "amg" are the built-in multilevel solver. The others finish its result.
+    eigen_tol : float or "auto"
+        The residual at which the solver stops.
+
+    Attributes
+    ----------
+    labels_ : ndarray
+        Each row's cluster. Clusters are numbered by size, largest first.
+    n_clusters_ : int
+    candidates_ : list of dict
+        The cluster counts that were weighed, with their scores, best first.
+    eigenvalues_ : ndarray
+        The smallest eigenvalues of the normalised Laplacian, ascending.
+    summary_ : list of dict
+        Each cluster's size, conductance and typical rows.
+    diagnostics_ : dict
+        What was chosen, the solver's residual, the seconds of each stage, and any warnings.
+    affinity_matrix_ : ndarray or sparse array
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> X, _ = make_moons(400, noise=0.05, random_state=0)
+    >>> model = SpectralClustering(random_state=0).fit(X)
+    >>> model.n_clusters_, [cluster["size"] for cluster in model.summary_]
+    (2, [200, 200])
+    """
+
+    def __init__(
+        self,
+        n_clusters: int | str = "auto",
+        *,
+        affinity: str | Callable[..., float] = "auto",
+        metric: str = "auto",
+        min_clusters: int = 1,
+        max_clusters: int | None = None,
+        device: str = "cpu",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+        verbose: bool | int = False,
+        n_neighbors: int | None = None,
+        gamma: float | None = None,
+        degree: float = 3,
+        coef0: float = 1,
+        kernel_params: dict[str, Any] | None = None,
+        n_components: int | None = None,
+        assign_labels: str = "auto",
+        n_init: int | None = None,
+        eigen_solver: str | None = None,
+        eigen_tol: float | str = "auto",
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.affinity = affinity
+        self.metric = metric
+        self.min_clusters = min_clusters
+        self.max_clusters = max_clusters
+        self.device = device
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+        self.verbose = verbose
+        self.n_neighbors = n_neighbors
+        self.gamma = gamma
+        self.degree = degree
+        self.coef0 = coef0
+        self.kernel_params = kernel_params
+        self.n_components = n_components
+        self.assign_labels = assign_labels
+        self.n_init = n_init
+        self.eigen_solver = eigen_solver
+        self.eigen_tol = eigen_tol
+
+    def _cluster(self, source: Source) -> Clustering:
+        self._check_affinity_options()
+        checks.check_count("n_components", self.n_components, also=[None])
+        checks.check_count("n_init", self.n_init, also=[None])
+        checks.check_number("degree", self.degree)
+        checks.check_number("coef0", self.coef0, least=-float("inf"))
+        checks.check_choice(
+            "assign_labels", self.assign_labels, ["auto", "kmeans", "discretize", "cluster_qr"]
+        )
+        counts = checks.cluster_counts(
+            self.n_clusters, source.rows.shape[0], self.min_clusters, self.max_clusters
+        )
+        built = self._build(source, counts[0], for_cutting=True)
+        return default.cluster(built, counts, self._choices(), source)
+
+    def _choices(self) -> default.Choices:
+        rounding = None if self.assign_labels == "auto" else self.assign_labels
+        return self._solver_choices(
+            n_components=self.n_components, assign_labels=rounding, n_init=self.n_init
+        )
+
+    def _kernel_options(self) -> dict[str, Any]:
+        named = {"degree": self.degree, "coef0": self.coef0} | super()._kernel_options()
+        return (self.kernel_params or {}) | named
+
+    def _call_affinity(self, rows: Matrix) -> Matrix:
+        return pairwise_kernels(rows, metric=self.affinity, **(self.kernel_params or {}))
+
+
+def spectral_clustering(
+    affinity: Any,
+    *,
+    n_clusters: int | str = "auto",
+    n_components: int | None = None,
+    eigen_solver: str | None = None,
+    random_state: Any = None,
+    n_init: int | None = None,
+    eigen_tol: float | str = "auto",
+    assign_labels: str = "auto",
+    verbose: bool | int = False,
+) -> Array:
+    """Return the cluster of each node of a graph. The parameters are `SpectralClustering`'s."""
+    model = SpectralClustering(
+        n_clusters,
+        affinity="precomputed",
+        n_components=n_components,
+        eigen_solver=eigen_solver,
+        random_state=random_state,
+        n_init=n_init,
+        eigen_tol=eigen_tol,
+        assign_labels=assign_labels,
+        verbose=verbose,
+    )
+    return model.fit(affinity).labels_

@@ -1,0 +1,44 @@
+"""Opening a saved model."""
+
+import os
+import zipfile
+from typing import Any
+
+import numpy as np
+
+import eigencut
+from eigencut.estimators.archive import NewerFile, read_archive
+from eigencut.estimators.base import SpectralEstimator
+from eigencut.recipes.integrity import RECORDS, check_model, check_network
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Return the fitted estimator that its `save` wrote. Loading runs no code from the file."""
+    try:
+        return _restore(read_archive(path, RECORDS))
+    except NewerFile:
+        raise
+    except zipfile.BadZipFile as error:
+        cause = f"it is truncated, damaged or another kind of file ({error})"
+    except (LookupError, TypeError, AttributeError, EOFError, RuntimeError) as error:
+        cause = f"its contents are not those of a model ({type(error).__name__}: {error})"
+    except ValueError as error:
+        cause = str(error)
+    raise ValueError(f"{path} is not a valid Eigencut model: {cause}.")
+
+
+def _restore(content: dict[str, Any]) -> Any:
+    kind = getattr(eigencut, content["estimator"])
+    if not (isinstance(kind, type) and issubclass(kind, SpectralEstimator)):
+        raise ValueError("it names no estimator")
+    estimator = kind(**content["parameters"])
+    state = content["state"]
+    if "feature_names_in_" in state:
+        state["feature_names_in_"] = np.array(state["feature_names_in_"], object)
+    vars(estimator).update(state)
+    if estimator._fitted_state().keys() != state.keys():
+        raise ValueError("it holds attributes that no model has")
+    check_network(estimator._network, estimator._vectors, estimator.n_features_in_)
+    if "_model" in state:
+        check_model(state["_model"])
+    return estimator

@@ -1,0 +1,155 @@
+"""The default method: eigenvectors, then the cheapest tolled cut of their pieces."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from eigencut.compute.progress import say, stage
+from eigencut.compute.types import Array
+from eigencut.recipes.model import Clustering, Diagnostics, Network
+from eigencut.recipes.networks import Built, Source
+from eigencut.stages import partition, rounding
+from eigencut.stages.eigenvectors import Spectrum, solve
+from eigencut.stages.graph import Graph
+from eigencut.stages.library_solvers import finish_with
+from eigencut.stages.mixture import smooth_boundaries
+from eigencut.stages.spaces import DenseSpace
+
+# The refined cut repairs rough eigenvectors. An embedding, or labels read off one, cannot.
+ROUGH_TOLERANCE = 5e-3
+FINE_TOLERANCE = 1e-5
+# Vectors beyond those wanted, which make the last wanted ones converge.
+SPARE_VECTORS = 8
+# The bound on the values in a block of eigenvectors, when fewer will do: 128 MB.
+MOST_VECTOR_VALUES = 2**25
+# scikit-learn's number of k-means restarts.
+KMEANS_RESTARTS = 10
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the caller has fixed about solving and cutting. None leaves it to the data."""
+
+    n_components: int | None = None
+    eigen_solver: str | None = None
+    eigen_tol: float | None = None
+    assign_labels: str | None = None
+    n_init: int | None = None
+
+
+def cluster(built: Built, counts: range, choices: Choices, source: Source) -> Clustering:
+    """Cut the network into the best of `counts` clusters."""
+    network, rng, diagnostics = built.network, source.rng, source.diagnostics
+    require_enough_nodes(network, counts[0])
+    count = counts[0] if len(counts) == 1 else 10
+    spectrum = eigenvectors(network.graph, count, choices, rng, diagnostics)
+    labels = cut(network, spectrum, min(count, len(network.graph)), choices, rng, diagnostics)
+    return Clustering(network, spectrum, labels, built.anchors)
+
+
+def embed(network: Network, choices: Choices, source: Source) -> tuple[Array, Array]:
+    """The eigenvalues and vectors after the constant one. Too few nodes leave columns of zeros."""
+    spectrum = eigenvectors(network.graph, 1, choices, source.rng, source.diagnostics)
+    wanted = slice(1, choices.n_components)
+    values, vectors = spectrum.values[wanted], spectrum.vectors[:, wanted] / np.sqrt(network.unit)
+    vectors *= np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(values))])
+    missing = (choices.n_components or 1) - 1 - len(values)
+    return np.pad(values, (0, missing)), np.pad(vectors, [(0, 0), (0, missing)])
+
+
+def require_enough_nodes(network: Network, count: int) -> None:
+    if count > len(network.graph):
+        raise ValueError(
+            f"Asked for {count} clusters, but X has only {len(network.graph)} distinct rows."
+        )
+
+
+def eigenvectors(
+    graph: Graph,
+    count: int,
+    choices: Choices,
+    rng: np.random.Generator,
+    diagnostics: Diagnostics,
+) -> Spectrum:
+    """Enough of the spectrum for a cut into `count` clusters, or all that the caller asked for."""
+    if choices.n_components or choices.assign_labels:
+        wanted = choices.n_components or count
+        width, tolerance = wanted + SPARE_VECTORS, FINE_TOLERANCE
+    else:
+        affordable = max(count + SPARE_VECTORS, MOST_VECTOR_VALUES // len(graph) // 16 * 16)
+        width = min(partition.vectors_wanted(count), affordable, partition.MOST_VECTORS)
+        wanted, tolerance = min(count, width - SPARE_VECTORS), ROUGH_TOLERANCE
+    tolerance = tolerance if choices.eigen_tol is None else choices.eigen_tol
+    with stage("eigenvectors", diagnostics.seconds):
+        spectrum = solve(graph, wanted, width, tolerance, rng)
+        if choices.eigen_solver in ("arpack", "lobpcg"):
+            spectrum = finish_with(choices.eigen_solver, graph, spectrum, wanted, tolerance)
+    diagnostics.facts.update(n_eigenvectors=len(spectrum.values), residual=spectrum.residual)
+    return spectrum
+
+
+def cut(
+    network: Network,
+    spectrum: Spectrum,
+    count: int,
+    choices: Choices,
+    rng: np.random.Generator,
+    diagnostics: Diagnostics,
+) -> Array:
+    """Label each node with one of `count` clusters."""
+    say(lambda: f"Computing label assignment using {choices.assign_labels or 'the refined cut'}")
+    with stage("partition", diagnostics.seconds):
+        if count == 1:
+            return np.zeros(len(network.graph), np.int32)
+        if choices.assign_labels:
+            vectors = spectrum.vectors[:, : choices.n_components or count]
+            return _classical_cut(vectors, network.weights, count, choices, rng)
+        spectrum = replace(spectrum, vectors=spectrum.vectors[:, : choices.n_components])
+        toll = partition.toll_for(network.graph, spectrum.values, count)
+        diagnostics.facts["toll"] = float(toll * count / network.graph.mass.sum())
+        cuts = [_refined_cut(network, spectrum, count, rng) for _ in range(choices.n_init or 1)]
+        if len(cuts) == 1:
+            return cuts[0]
+        return min(cuts, key=lambda labels: partition.cut_cost(network.graph, labels, toll))
+
+
+def _refined_cut(
+    network: Network, spectrum: Spectrum, count: int, rng: np.random.Generator
+) -> Array:
+    graph, islands = network.graph, network.islands
+    labels = np.full(len(graph), -1, np.int32)
+    # 1. Where empty space alone gives enough clusters, distances decide.
+    if islands is not None and len(islands.bridges):
+        if (merged := islands.merged(network.weights, count)) is not None:
+            return merged
+        labels[:] = islands.outposts(network.weights, count)
+    # 2. Small distant groups are clusters as they stand, and the rest is cut.
+    n_outposts, rest = int(labels.max()) + 1, labels < 0
+    if rest.sum() < count - n_outposts:
+        n_outposts, rest[:] = 0, True
+    if n_outposts:
+        graph = graph.subgraph(rest)
+        spectrum = replace(spectrum, vectors=spectrum.vectors[rest])
+    # 3. Over-cluster the embedding, and merge the pieces along the cheapest cut.
+    pieces = partition.make_pieces(graph, spectrum.vectors, count, rng)
+    inner = partition.refined_cut(graph, spectrum, pieces, count - n_outposts, rng)
+    # 4. Smooth the boundaries of small clusters.
+    if isinstance(network.space, DenseSpace):
+        toll = partition.toll_for(graph, spectrum.values, count - n_outposts)
+        points = network.space.index.points()[rest]
+        inner = smooth_boundaries(graph, points, network.weights[rest], inner, toll)
+    labels[rest] = n_outposts + inner
+    return labels
+
+
+def _classical_cut(
+    vectors: Array, weights: Array, count: int, choices: Choices, rng: np.random.Generator
+) -> Array:
+    if choices.assign_labels == "kmeans":
+        restarts = choices.n_init or KMEANS_RESTARTS
+        labels = rounding.best_kmeans(vectors, weights, count, restarts, rng).labels
+    elif choices.assign_labels == "cluster_qr":
+        labels = rounding.pivoted_qr(vectors[:, :count])
+    else:
+        labels = rounding.discretise(vectors[:, :count], weights, rng)
+    return rounding.exactly(count, labels, vectors, rng)

@@ -1,0 +1,118 @@
+"""From eigenvectors to clusters: over-cluster into pieces, then search for the cheapest cut.
+
+The cost is the sum over clusters of (cut + toll) / mass. Without the toll, the cheapest cut peels
+off crumbs.
+"""
+
+import numpy as np
+import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
+
+from eigencut.compute.types import Array
+from eigencut.stages.eigenvectors import Spectrum
+from eigencut.stages.features import unit_rows
+from eigencut.stages.graph import Graph, contract
+from eigencut.stages.kmeans import kmeans
+from eigencut.stages.moves import polish, search
+from eigencut.stages.rounding import exactly
+
+# Beyond this, more eigenvectors cost more than they help.
+MOST_VECTORS = 64
+# Pieces for each eigenvector wanted; merging them takes memory that grows as their square.
+PIECES_PER_VECTOR = 3
+MOST_PIECES = 3000
+PIECE_ROUNDS = 5
+# The toll follows the eigenvalues, which estimate the conductance of the graph's cuts: it is
+# negligible where clusters are clean, and favours even sizes where they blur into each other.
+TOLL_OF_CUTS = 1.6
+TOLL_OF_NEXT = 0.1
+# Attempts at a better cut for each cluster, and the bound on attempts times clusters squared.
+ATTEMPTS_PER_CLUSTER = 4
+ATTEMPT_WORK = 10_000_000
+SWEEPS = 20
+# An edge this much lighter than those around it does not hold a piece together.
+WEAK_SHARE = 0.05
+
+
+def vectors_wanted(n_clusters: int) -> int:
+    """Small clusters show up late in the spectrum, so look well past the k-th eigenvector."""
+    return 2 * n_clusters + 8
+
+
+def toll_for(graph: Graph, values: Array, count: int) -> float:
+    """The toll for a cut into `count` clusters."""
+    leak = graph.leak.sum() / graph.mass.sum()
+    rate = TOLL_OF_CUTS * values[:count].mean() + TOLL_OF_NEXT * values[: 2 * count + 1].max()
+    return float(max(rate - LEAK_OFF * leak, 1e-9) * graph.mass.sum() / count)
+LEAK_OFF = 1.0
+
+
+def make_pieces(graph: Graph, vectors: Array, n_clusters: int, rng: np.random.Generator) -> Array:
+    """Cluster the embedding into several pieces for each of `n_clusters` clusters."""
+    wanted = vectors_wanted(n_clusters)
+    count = min(PIECES_PER_VECTOR * wanted, len(graph) // 3, MOST_PIECES)
+    count = max(count, n_clusters + n_clusters // 4 + 2)
+    if count >= len(graph):
+        return np.arange(len(graph), dtype=np.int32)
+    points = unit_rows(vectors[:, :wanted])
+    size = max(4000, 10 * count)
+    pieces = kmeans(points, graph.mass, count, rng, rounds=PIECE_ROUNDS, sample_size=size).labels
+    if wanted > vectors.shape[1]:
+        pieces = _split_loose_parts(graph, pieces, 2 * count)
+    return exactly(n_clusters, pieces, points, rng)
+
+
+def _split_loose_parts(graph: Graph, pieces: Array, most: int) -> Array:
+    """Too few eigenvectors lump unrelated groups: make the largest such groups pieces too."""
+    sources = graph.sources()
+    usual = (graph.degree / np.maximum(np.diff(graph.starts), 1)).astype(np.float32)
+    firm = graph.weights > WEAK_SHARE * np.minimum(usual[sources], usual[graph.targets])
+    firm &= pieces[sources] == pieces[graph.targets]
+    links = sp.csr_array((firm[firm], (sources[firm], graph.targets[firm])), (len(graph),) * 2)
+    parts = connected_components(links, connection="strong")[1]
+    rank = np.argsort(np.argsort(-np.bincount(parts, graph.mass), kind="stable"))[parts]
+    return np.where(rank < min(most, MOST_PIECES), rank, most + pieces)
+
+
+def cut_cost(graph: Graph, labels: Array, toll: float) -> float:
+    cuts, masses = polish(graph, labels, toll, 0)
+    return float(np.sum((cuts + toll) / masses))
+
+
+def merge_pieces(
+    graph: Graph,
+    pieces: Array,
+    count: int,
+    toll: float,
+    rng: np.random.Generator,
+    start: Array | None = None,
+) -> Array:
+    """Search the graph of pieces, from the labels in `start` if given, and polish the nodes."""
+    coarse = contract(graph, pieces)
+    groups = np.arange(len(coarse))
+    if start is not None:
+        groups[pieces] = start
+    count = min(count, len(coarse))
+    attempts = min(ATTEMPTS_PER_CLUSTER * count, ATTEMPT_WORK // count**2)
+    labels = search(coarse, groups, count, toll, attempts, rng)[pieces]
+    polish(graph, labels, toll, SWEEPS)
+    return labels
+
+
+def refined_cut(
+    graph: Graph, spectrum: Spectrum, pieces: Array, count: int, rng: np.random.Generator
+) -> Array:
+    """Merge the pieces into `count` clusters."""
+    toll = toll_for(graph, spectrum.values, count)
+    # The pieces' rough edges misprice cuts, so stop half-way and polish them first.
+    halves = merge_pieces(graph, pieces, 2 * count, toll / 2, rng)
+    labels = merge_pieces(graph, halves, count, toll, rng)
+    return merge_pieces(graph, overlay(overlay(pieces, halves), labels), count, toll, rng, labels)
+
+
+def overlay(first: Array, second: Array) -> Array:
+    """Number the groups of nodes that two labellings both keep together."""
+    keys = first.astype(np.int64) * (int(second.max()) + 1) + second
+    if keys.max() > 16 * len(keys):
+        return np.unique(keys, return_inverse=True)[1].astype(np.int32)
+    return (np.cumsum(np.bincount(keys) > 0, dtype=np.int32) - 1)[keys]
