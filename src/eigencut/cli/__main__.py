@@ -1,0 +1,3 @@
+from eigencut.cli import main
+
+raise SystemExit(main())

@@ -1,0 +1,126 @@
+"""The commands and their exit codes. Each imports its work when run, to keep --help quick."""
+
+import os
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from eigencut.cli import options as opt
+
+app = typer.Typer(
+    help="Spectral clustering that needs no tuning.",
+    add_completion=False,
+    # Plain help is drawn in a third of the time.
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+
+
+@app.command()
+def cluster(
+    data: opt.Data,
+    output: opt.Output = None,
+    clusters: opt.Clusters = "auto",
+    report: opt.Report = None,
+    save_model: opt.SaveModel = None,
+    force: opt.Force = False,
+    json: opt.Json = False,
+    columns: opt.Columns = None,
+    exclude: opt.Exclude = None,
+    text: opt.Text = None,
+    scale: opt.Scale = None,
+    graph: opt.Graph = False,
+    use_rep: opt.UseRep = None,
+    min_clusters: opt.MinClusters = 1,
+    max_clusters: opt.MaxClusters = None,
+    metric: opt.MetricOption = opt.Metric.auto,
+    device: opt.Device = "cpu",
+    jobs: opt.Jobs = None,
+    seed: opt.Seed = 0,
+    sheet: opt.SheetName = None,
+    header_row: opt.HeaderRow = None,
+    separator: opt.Separator = None,
+    decimal: opt.Decimal = None,
+    encoding: opt.Encoding = None,
+) -> None:
+    """Find the clusters in a file."""
+    from eigencut.cli.destinations import Destinations
+    from eigencut.cli.jobs import run_cluster
+    from eigencut.files.dataset import ColumnOptions, ReadOptions
+
+    if jobs:
+        # Read once, when Polars is first imported.
+        os.environ["POLARS_MAX_THREADS"] = str(jobs)
+    chosen, mark = tuple(columns or ()), opt.DECIMAL_MARKS[decimal]
+    run_cluster(
+        data,
+        ReadOptions(graph, chosen, header_row, separator, mark, encoding, sheet),
+        ColumnOptions(chosen, tuple(exclude or ()), tuple(text or ()), scale, use_rep),
+        {
+            "n_clusters": clusters if clusters == "auto" else int(clusters),
+            "min_clusters": min_clusters,
+            "max_clusters": max_clusters,
+            "metric": metric.value,
+            "device": device,
+            "n_jobs": jobs,
+            "random_state": seed,
+        },
+        Destinations(output, report, save_model, force, json),
+    )
+
+
+@app.command()
+def predict(
+    model: opt.Model,
+    data: opt.Data,
+    output: opt.Output = None,
+    force: opt.Force = False,
+    json: opt.Json = False,
+    sheet: opt.SheetName = None,
+    header_row: opt.HeaderRow = None,
+    separator: opt.Separator = None,
+    decimal: opt.Decimal = None,
+    encoding: opt.Encoding = None,
+) -> None:
+    """Put new rows in the clusters of a saved model."""
+    from eigencut.cli.destinations import Destinations
+    from eigencut.cli.jobs import run_predict
+    from eigencut.files.dataset import ReadOptions
+
+    mark = opt.DECIMAL_MARKS[decimal]
+    reading = ReadOptions(False, (), header_row, separator, mark, encoding, sheet)
+    run_predict(model, data, reading, Destinations(output, force=force, json=json))
+
+
+@app.command()
+def demo() -> None:
+    """Cluster sample data offline, and print the score and time."""
+    from eigencut.cli.demo import run_demo
+
+    run_demo()
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command line, and return its exit status."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    try:
+        return app(list(arguments) or ["--help"], prog_name="eigencut", standalone_mode=False) or 0
+    except typer.TyperException as error:
+        return _fail(error.format_message(), status=2)
+    except MemoryError:
+        return _fail("There is not enough memory. Save the numbers as .npy, which is streamed.")
+    except OSError as error:
+        return _fail(f"{error.strerror}: {error.filename}" if error.filename else str(error))
+    except (ValueError, TypeError, ImportError) as error:
+        if os.environ.get("EIGENCUT_DEBUG"):
+            raise
+        return _fail(str(error))
+
+
+def _fail(message: str, status: int = 1) -> int:
+    from eigencut.cli.terminal import printable
+
+    print(f"eigencut: {printable(message)}", file=sys.stderr)
+    return status

@@ -1,0 +1,84 @@
+"""One self-contained HTML page about a clustering."""
+
+import base64
+import io
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import jinja2
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from eigencut import plot
+from eigencut.cli.outcome import Outcome
+from eigencut.compute.atomic import atomic_path
+from eigencut.files.table_writing import as_table
+
+# What fits across a page, and in a glance.
+_COLUMNS_SHOWN = 12
+_CELL_CHARACTERS = 240
+_CANDIDATES_SHOWN = 6
+# Sharp on a high-density screen.
+_DOTS_PER_INCH = 160
+# A bar is full at this many standard deviations.
+_FULL_EFFECT = 2.5
+
+
+def write_report(path: Path, outcome: Outcome) -> None:
+    model, clusters = outcome.model, outcome.clusters()
+    headings, typical_rows = _typical_rows(outcome, clusters)
+    pages = jinja2.Environment(
+        loader=jinja2.PackageLoader("eigencut.cli", "templates"),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    page = pages.get_template("report.html").render(
+        outcome=outcome,
+        n_rows=len(outcome.labels),
+        clusters=clusters,
+        colours=plot.colours(len(clusters)),
+        candidates=model.candidates_[:_CANDIDATES_SHOWN],
+        headings=headings,
+        typical_rows=typical_rows,
+        full_effect=_FULL_EFFECT,
+        view=_picture(lambda ax: plot.clusters(model, outcome.features.values, ax=ax), 9.6, 5.4),
+        spectrum=_picture(lambda ax: plot.spectrum(model, ax=ax), 5.6, 2.9),
+    )
+    with atomic_path(path) as scratch:
+        scratch.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _picture(draw: Callable[[Axes], object], width: float, height: float) -> str:
+    figure, image = Figure((width, height), layout="constrained"), io.BytesIO()
+    draw(figure.subplots())
+    figure.savefig(image, format="png", dpi=_DOTS_PER_INCH)
+    return "data:image/png;base64," + base64.b64encode(image.getvalue()).decode()
+
+
+def _typical_rows(
+    outcome: Outcome, clusters: list[dict[str, Any]]
+) -> tuple[list[str], list[list[list[str]]]]:
+    """Headings, and the cells of each cluster's typical rows.
+
+    A report is made to be passed on, so it shows only what was clustered on, and one id.
+    """
+    cells, features = as_table(outcome.dataset).cells, outcome.features
+    names = cells.columns
+    if features.preparation:
+        ids = [name for name, reason in features.left_out.items() if reason == "an id"]
+        used = {column.name for column in features.columns if column.kind != "vector"}
+        names = ids[:1] + [name for name in names if name in used]
+    else:
+        names = names[:1]
+    names = names[:_COLUMNS_SHOWN]
+    if not names:
+        return ["row"], [[[str(row)] for row in each["typical_rows"]] for each in clusters]
+    rows = (cells[each["typical_rows"], names].rows() for each in clusters)
+    return names, [[[_shortened(cell) for cell in row] for row in each] for each in rows]
+
+
+def _shortened(cell: object) -> str:
+    text = "" if cell is None else f"{cell:.10g}" if isinstance(cell, float) else str(cell)
+    return text if len(text) <= _CELL_CHARACTERS else text[:_CELL_CHARACTERS] + "…"

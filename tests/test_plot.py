@@ -1,0 +1,64 @@
+import numpy as np
+import pytest
+from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
+from scipy import sparse
+from sklearn.datasets import make_blobs
+from sklearn.neighbors import KNeighborsClassifier, kneighbors_graph
+
+from eigencut import SpectralClustering, plot
+
+WIDE, _ = make_blobs(240, n_features=30, centers=6, random_state=0)
+
+
+def drawn(model, X):
+    """The points of the figure, and the cluster that each one's colour stands for."""
+    ax = plot.clusters(model, X, ax=Figure().subplots())
+    points, palette = ax.collections[0], plot.colours(model.n_clusters_)
+    labels = [palette.index(to_hex(colour)) for colour in points.get_facecolors()]
+    return np.asarray(points.get_offsets()), np.array(labels)
+
+
+def test_the_spectrum_marks_k():
+    model = SpectralClustering(6, random_state=0).fit(WIDE)
+    ax = plot.spectrum(model, ax=Figure().subplots())
+    np.testing.assert_array_equal(ax.lines[0].get_ydata(), model.eigenvalues_)
+    assert ax.lines[1].get_xdata() == [6.5, 6.5]
+
+
+@pytest.mark.parametrize(
+    ("X", "affinity"),
+    [
+        (WIDE, "auto"),
+        (sparse.csr_matrix(WIDE), "auto"),
+        (kneighbors_graph(WIDE, 10), "precomputed"),
+    ],
+)
+def test_separate_clusters_are_drawn_apart(X, affinity):
+    points, labels = drawn(SpectralClustering(6, affinity=affinity, random_state=0).fit(X), X)
+    assert len(points) == 240
+    assert KNeighborsClassifier().fit(points, labels).score(points, labels) == 1
+
+
+def test_a_sample_of_large_data_keeps_a_rare_cluster():
+    X, _ = make_blobs([100_000, 15], centers=[[0, 0], [80, 80]], random_state=0)
+    model = SpectralClustering(2, random_state=0).fit(X)
+    model.labels_ = (X[:, 0] > 40).astype(np.int32)
+    points, labels = drawn(model, X)
+    assert len(points) < 25_000
+    assert sorted(points[labels == 1].tolist()) == sorted(X[X[:, 0] > 40].tolist())
+
+
+@pytest.mark.parametrize("X", [WIDE[:1], WIDE[:3], WIDE[:60, :1]])
+def test_tiny_data(X):
+    points, _ = drawn(SpectralClustering(1).fit(X), X)
+    assert points.shape == (len(X), 2)
+
+
+def test_other_rows_are_refused():
+    with pytest.raises(ValueError, match="10 rows, but the model was fitted on 240"):
+        drawn(SpectralClustering(2).fit(WIDE), WIDE[:10])
+
+
+def test_every_cluster_has_its_own_colour():
+    assert len(set(plot.colours(200))) == 200

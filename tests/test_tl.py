@@ -1,0 +1,70 @@
+import anndata
+import numpy as np
+import pytest
+from sklearn.datasets import make_blobs
+from sklearn.metrics import adjusted_rand_score
+from sklearn.neighbors import kneighbors_graph
+
+from eigencut import tl
+
+X, TRUTH = make_blobs([60, 50, 40], centers=[[0, 0], [12, 0], [0, 12]], random_state=0)
+NOISE = np.random.default_rng(0).normal(size=X.shape)
+GRAPH = kneighbors_graph(X, 10)
+
+
+@pytest.mark.parametrize(
+    ("contents", "arguments", "source"),
+    [
+        (
+            {"obsp": {"connectivities": GRAPH}, "obsm": {"X_pca": NOISE}},
+            {},
+            "obsp['connectivities']",
+        ),
+        ({"obsp": {"mine": GRAPH}}, {"obsp": "mine", "use_weights": False}, "obsp['mine']"),
+        (
+            {"obsp": {"a_graph": GRAPH}, "uns": {"a": {"connectivities_key": "a_graph"}}},
+            {"neighbors_key": "a"},
+            "obsp['a_graph']",
+        ),
+        ({}, {"adjacency": GRAPH}, "adjacency"),
+        ({"obsm": {"X_pca": X, "X_scVI": NOISE}}, {}, "obsm['X_pca']"),
+        ({"obsm": {"X_umap": NOISE, "X_scVI": X}}, {}, "obsm['X_scVI']"),
+        ({"X": X}, {}, "X"),
+        ({"X": X, "obsm": {"X_pca": NOISE}}, {"use_rep": "X"}, "X"),
+    ],
+)
+def test_the_right_input_is_clustered(contents, arguments, source):
+    adata = anndata.AnnData(**{"X": NOISE} | contents)
+    assert tl.spectral(adata, 3, **arguments) is None
+    assert list(adata.obs["spectral"].cat.categories) == ["0", "1", "2"]
+    assert adjusted_rand_score(TRUTH, adata.obs["spectral"]) == 1
+    assert adata.uns["spectral"]["params"]["source"] == source
+
+
+def test_a_copy_can_be_saved_and_leaves_the_original(tmp_path):
+    adata = anndata.AnnData(X)
+    tl.spectral(adata, 3, key_added="groups", copy=True).write_h5ad(tmp_path / "a.h5ad")
+    assert adata.obs.empty
+    assert adjusted_rand_score(TRUTH, anndata.read_h5ad(tmp_path / "a.h5ad").obs["groups"]) == 1
+
+
+def test_restrict_to_splits_only_the_chosen_cells():
+    coarse = np.where(TRUTH == 0, "T", "B")
+    adata = anndata.AnnData(NOISE, obs={"type": coarse}, obsp={"connectivities": GRAPH})
+    tl.spectral(adata, 2, restrict_to=("type", ["B"]))
+    assert adata.obs["spectral_R"].tolist() == np.array(["T", "B,0", "B,1"])[TRUTH].tolist()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ({}, "X_a, X_b"),
+        ({"use_rep": "X_c"}, "obsm has no 'X_c'. It has: X_a, X_b"),
+        ({"obsp": "a", "neighbors_key": "b"}, "only one"),
+        ({"use_rep": "X", "restrict_to": ("type", ["9"])}, "no category 9"),
+    ],
+)
+def test_an_unclear_request_names_the_choices(arguments, message):
+    adata = anndata.AnnData(X, obs={"type": TRUTH}, obsm={"X_a": X, "X_b": X})
+    with pytest.raises(ValueError, match=message):
+        tl.spectral(adata, **arguments)
