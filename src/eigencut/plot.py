@@ -4,6 +4,9 @@ from typing import Any
 
 import numpy as np
 from scipy import sparse
+from sklearn.preprocessing import normalize
+from sklearn.utils.extmath import randomized_svd
+from threadpoolctl import threadpool_limits
 
 from eigencut.compute.extras import needs_extra
 
@@ -26,9 +29,11 @@ _INK, _FAINT = "#25303b", "#aab2bb"
 
 # More points than this only hide each other.
 _PROJECTED_ROWS = 20_000
+# Fewer are taken from wide data, to keep the sample within 80 MB.
+_PROJECTED_CELLS = 10_000_000
 # t-SNE takes a few seconds on this many.
 _TSNE_ROWS = 2_000
-_TSNE_ITERATIONS = 400
+_TSNE_ITERATIONS = 350
 # So that a rare cluster can be seen.
 _MIN_ROWS_PER_CLUSTER = 20
 # A flat projection that keeps this share of the variance is the most truthful picture.
@@ -38,6 +43,10 @@ _MIN_TSNE_ROWS = 50
 _TSNE_WIDTH = 50
 # Past this many, the numbers would cover the points.
 _NUMBERED_CLUSTERS = 40
+# The share of the figure that one number takes up.
+_NUMBER_WIDTH = 0.04
+# Small beside the distance between clusters in the embedding, which is about 1.4.
+_JITTER = 0.05
 
 
 def colours(n_clusters: int) -> list[str]:
@@ -84,8 +93,9 @@ def clusters(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     """Plot the rows that `model` was fitted on in two dimensions, coloured by cluster.
 
     Two columns are drawn as they are. Wider data is projected on its principal components if
-    two of them hold most of its variance, and is laid out by t-SNE if not. Large data is
-    sampled, in a way that keeps small clusters in view.
+    two of them hold most of its variance, and is laid out by t-SNE if not, which shows
+    who is near whom but not how far apart clusters are. Large data is sampled, in a way that
+    keeps small clusters in view.
 
     Parameters
     ----------
@@ -104,22 +114,11 @@ def clusters(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
 
     ax = ax or _new_axes()
     palette = np.array(colours(model.n_clusters_))
-    size = np.clip(12_000 / len(rows), 2, 30)
+    size = np.clip(20_000 / len(rows), 2, 30)
     x, y = points.T
     ax.scatter(x, y, c=palette[shown], s=size, alpha=0.8, linewidths=0, rasterized=True)
-    for cluster in np.unique(shown)[:_NUMBERED_CLUSTERS]:
-        members = points[shown == cluster]
-        # On a member, since the middle of a ring is not in it.
-        central = np.square(members - np.median(members, axis=0)).sum(axis=1).argmin()
-        outline = patheffects.withStroke(linewidth=3, foreground="white")
-        style: dict[str, Any] = {
-            "ha": "center",
-            "va": "center",
-            "weight": "bold",
-            "path_effects": [outline],
-        }
-        ax.annotate(str(cluster), members[central], color=_INK, **style)
-    sampled = f", {len(rows):,} of {len(labels):,} rows" if len(rows) < len(labels) else ""
+    _number_clusters(ax, points, shown)
+    sampled = f"\n{len(rows):,} of {len(labels):,} rows" if len(rows) < len(labels) else ""
     ax.set(xticks=[], yticks=[], xlabel=method + sampled)
     ax.spines[:].set_visible(False)
     return ax
@@ -131,36 +130,61 @@ def _new_axes() -> Axes:
     return pyplot.subplots(layout="constrained")[1]
 
 
+def _number_clusters(ax: Axes, points: np.ndarray, labels: np.ndarray) -> None:
+    """Put each number on a central member, since the middle of a ring is not in it."""
+    relative = points / np.maximum(np.ptp(points, axis=0), np.finfo(float).tiny)
+    is_covered = np.zeros(len(points), bool)
+    outline = patheffects.withStroke(linewidth=3, foreground="white")
+    style: dict[str, Any] = {"ha": "center", "va": "center", "path_effects": [outline]}
+    for cluster in np.unique(labels)[:_NUMBERED_CLUSTERS]:
+        members = np.flatnonzero(labels == cluster)
+        offsets = np.square(relative[members] - np.median(relative[members], axis=0)).sum(axis=1)
+        best = members[np.lexsort((offsets, is_covered[members]))[0]]
+        is_covered |= np.abs(relative - relative[best]).max(axis=1) < _NUMBER_WIDTH
+        ax.annotate(str(cluster), points[best], color=_INK, weight="bold", **style)
+
+
 def _lay_out(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray, str]:
     """A sample of the rows, their positions, and the name of the method."""
-    from sklearn.decomposition import PCA
+    is_graph = getattr(model, "affinity", None) == "precomputed"
+    if not is_graph and not sparse.issparse(X):
+        rows = _sample(model.labels_, min(_PROJECTED_ROWS, _PROJECTED_CELLS // X.shape[1]))
+        values = X[rows].astype(float)
+        if X.shape[1] == 1:
+            return rows, np.column_stack([values, rows]), "the column, by row number"
+        if X.shape[1] == 2:
+            return rows, values, "the two columns"
+        flat = _components(values, 2)
+        if flat.var(axis=0).sum() >= _FLAT_SHARE * values.var(axis=0).sum():
+            return rows, flat, "principal components"
+
+    rows = _sample(model.labels_, _TSNE_ROWS)
+    embedding = normalize(model.transform(X)[rows] if is_graph else model.transform(X[rows]))
+    # The embedding alone shrinks a well-separated cluster to a dot, so something must spread it.
+    if is_graph:
+        spread = _JITTER * np.random.default_rng(0).normal(size=(len(rows), 2))
+    else:
+        features = normalize(X[rows]) if sparse.issparse(X) else X[rows]
+        spread = _components(features.astype(float), _TSNE_WIDTH)
+        spread /= np.sqrt(spread.var(axis=0).sum()) or 1
+    values = np.hstack([embedding, spread])
+    subject = "the spectral embedding" + (", jittered" if is_graph else " and the features")
+    if len(rows) < _MIN_TSNE_ROWS:
+        return rows, _components(values, 2), f"principal components of {subject}"
     from sklearn.manifold import TSNE
 
-    labels = model.labels_
-    is_graph = getattr(model, "affinity", None) == "precomputed"
-    if X.shape[1] <= 2 and not is_graph and not sparse.issparse(X):
-        rows = _sample(labels, _PROJECTED_ROWS)
-        if X.shape[1] == 2:
-            return rows, X[rows].astype(float), "the two columns"
-        return rows, np.column_stack([X[rows, 0], rows]).astype(float), "the column, by row number"
-
-    rows = _sample(labels, _TSNE_ROWS)
-    if is_graph or sparse.issparse(X):
-        from sklearn.preprocessing import normalize
-
-        embedding = model.transform(X)[rows] if is_graph else model.transform(X[rows])
-        values, subject = normalize(embedding), "the spectral embedding"
-    else:
-        values, subject = X[rows].astype(float), "the features"
-    if min(values.shape) < 2 or not np.ptp(values, axis=0).any():
-        return rows, np.column_stack([values[:, 0], rows]), f"{subject}, by row number"
-
-    pca = PCA(min(_TSNE_WIDTH, *values.shape), random_state=0)
-    components = pca.fit_transform(values)
-    if pca.explained_variance_ratio_[:2].sum() >= _FLAT_SHARE or len(rows) < _MIN_TSNE_ROWS:
-        return rows, components[:, :2], f"principal components of {subject}"
     tsne = TSNE(max_iter=_TSNE_ITERATIONS, angle=0.8, random_state=0)
-    return rows, tsne.fit_transform(components), f"t-SNE of {subject}"
+    # Its threads meet at every step, and on a busy machine run ten times slower than one.
+    with threadpool_limits(1):
+        return rows, tsne.fit_transform(values), f"t-SNE of {subject}"
+
+
+def _components(values: Any, width: int) -> np.ndarray:
+    """The leading directions of the rows, padded with zeros to `width`."""
+    if not sparse.issparse(values):
+        values = values - values.mean(axis=0)
+    left, strengths, _ = randomized_svd(values, width, n_iter=2, random_state=0)
+    return np.pad(left * strengths, ((0, 0), (0, width - len(strengths))))
 
 
 def _sample(labels: np.ndarray, size: int) -> np.ndarray:
