@@ -3,6 +3,8 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from eigencut.estimators import HOMES, public_name
+
 if TYPE_CHECKING:
     from eigencut import plot, tl
     from eigencut.estimators.clustering import SpectralClustering, spectral_clustering
@@ -11,18 +13,10 @@ if TYPE_CHECKING:
 
 __all__ = ["SpectralClustering", "SpectralEmbedding", "load", "plot", "spectral_clustering", "tl"]
 
-# Names are imported on first use, so that `eigencut --help` does not wait for scikit-learn.
-_HOMES = {
-    "SpectralClustering": "clustering",
-    "spectral_clustering": "clustering",
-    "SpectralEmbedding": "embedding",
-    "load": "loading",
-}
-
 
 def __getattr__(name: str) -> Any:
-    if name in _HOMES:
-        return getattr(import_module(f"eigencut.estimators.{_HOMES[name]}"), name)
+    if name in HOMES:
+        return public_name(name)
     if name in __all__:
         return import_module(f"eigencut.{name}")
     raise AttributeError(f"module 'eigencut' has no attribute {name!r}")

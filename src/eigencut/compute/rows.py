@@ -92,7 +92,9 @@ class ArrayRows:
                 require_finite(taken := self.array if whole else self.array[indices])
                 return taken
             return fill_blocks(
-                lambda rows: function(self.array[indices[rows]]), len(indices), self._block() // 4 + 1
+                lambda rows: function(self.array[indices[rows]]),
+                len(indices),
+                self._block() // 4 + 1,
             )
         except BadValue:
             self.map(_checked)  # an earlier row, outside the sample, may be the first bad one

@@ -76,17 +76,21 @@ class AffinityOptions:
         if name in DISTANCE_OF:
             # Centring keeps distances exact far from the origin.
             rows = rows - rows.mean(axis=0) if isinstance(rows, np.ndarray) else rows
-            facts["gamma"] = options.setdefault("gamma", None) 
+            facts["gamma"] = options.setdefault("gamma", None)
             if options["gamma"] is None:
                 facts["gamma"] = options["gamma"] = _suitable_gamma(name, rows)
         elif name in ("chi2", "poly", "polynomial", "sigmoid"):
-            facts["gamma"] = options.setdefault("gamma", 1.0 if name == "chi2" else 1 / rows.shape[1])
+            facts["gamma"] = options.setdefault(
+                "gamma", 1.0 if name == "chi2" else 1 / rows.shape[1]
+            )
         return pairwise_kernels(rows, metric=name, filter_params=True, **options)
 
 
 def _suitable_gamma(name: str, rows: Matrix) -> float:
     """The gamma under which a typical row's seventh neighbour has a weight of 1 / e."""
-    distances = np.sort(pairwise_distances(rows[:: rows.shape[0] // 200 + 1], rows, DISTANCE_OF[name]))
+    distances = np.sort(
+        pairwise_distances(rows[:: rows.shape[0] // 200 + 1], rows, DISTANCE_OF[name])
+    )
     apart = distances > 1e-6 * distances.max()
     place = np.minimum((~apart).sum(axis=1) + min(6, rows.shape[0] // 6), rows.shape[0] - 1)
     scale = float(np.median(distances[np.arange(len(place)), place])) or 1.0

@@ -10,6 +10,7 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from eigencut.compute.devices import use_device
 from eigencut.compute.progress import printing
 from eigencut.compute.rows import Rows
 from eigencut.compute.threads import use_threads
@@ -53,13 +54,13 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     @contextmanager
     def _working(self) -> Iterator[None]:
-        with use_threads(self.n_jobs), printing(bool(getattr(self, "verbose", False))):
+        verbose = bool(getattr(self, "verbose", False))
+        with use_threads(self.n_jobs), use_device(self.device), printing(verbose):
             yield
 
     def _begin_fit(self, X: Any, sample_weight: Any) -> Source:
         """Check the input and the shared parameters, and forget any earlier fit."""
         checks.check_choice("metric", self.metric, ["auto", "euclidean", "cosine"])
-        checks.check_choice("device", self.device, ["cpu"])
         checks.check_n_jobs(self.n_jobs)
         rows = checks.as_rows(X)
         weights = checks.as_weights(sample_weight, rows.shape[0])
@@ -109,6 +110,7 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         if "feature_names_in_" in state:
             state["feature_names_in_"] = list(state["feature_names_in_"])
         parameters = {name: _storable(value) for name, value in self.get_params().items()}
+        parameters["device"] = "cpu"  # the file may be opened where there is no other
         kind = next(c.__name__ for c in type(self).__mro__ if c.__module__.startswith("eigencut."))
         write_archive(path, {"estimator": kind, "parameters": parameters, "state": state})
 

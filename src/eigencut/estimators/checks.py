@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array, check_random_state
 
+from eigencut.compute.devices import tensor_rows
 from eigencut.compute.rows import ArrayRows, Rows
 from eigencut.compute.types import Array
 
@@ -70,6 +71,8 @@ def draw_seed(random_state: Any) -> int:
 
 def as_rows(X: Any) -> Rows:
     """Wrap a two-dimensional input of numbers, without copying an array. NaN is found later."""
+    if (rows := tensor_rows(X)) is not None:
+        return rows
     if isinstance(X, np.ma.MaskedArray):
         X = X.astype(np.float64).filled(np.nan) if np.ma.is_masked(X) else X.data
     plain = type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "biuf"

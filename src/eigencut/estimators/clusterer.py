@@ -95,7 +95,9 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         needed = n_clusters if choices.assign_labels else min(n_clusters, MOST_VECTORS)
         with self._working():
             if len(spectrum.values) < needed and not choices.n_components:
-                spectrum = default.eigenvectors(network.graph, n_clusters, choices, rng, diagnostics)
+                spectrum = default.eigenvectors(
+                    network.graph, n_clusters, choices, rng, diagnostics
+                )
             labels = default.cut(network, spectrum, n_clusters, choices, rng, diagnostics)
             other._keep(Model.numbered(network, spectrum, labels, self._model.sizes), self._anchors)
         if len(self.candidates_) == 1:

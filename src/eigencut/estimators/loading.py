@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-import eigencut
+from eigencut.estimators import public_name
 from eigencut.estimators.archive import NewerFile, read_archive
 from eigencut.estimators.base import SpectralEstimator
 from eigencut.recipes.integrity import RECORDS, check_model, check_network
@@ -28,7 +28,7 @@ def load(path: str | os.PathLike[str]) -> Any:
 
 
 def _restore(content: dict[str, Any]) -> Any:
-    kind = getattr(eigencut, content["estimator"])
+    kind = public_name(content["estimator"])
     if not (isinstance(kind, type) and issubclass(kind, SpectralEstimator)):
         raise ValueError("it names no estimator")
     estimator = kind(**content["parameters"])

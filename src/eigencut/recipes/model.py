@@ -51,7 +51,9 @@ class Network:
     def embed(self, rows: Rows, vectors: Array) -> Any:
         """Carry vectors over the nodes to any rows."""
         count = max(membership.NEARBY, self.space.voters)
-        return rows.map(lambda block: membership.interpolate(self.space.search(block, count), vectors))
+        return rows.map(
+            lambda block: membership.interpolate(self.space.search(block, count), vectors)
+        )
 
     def anchor(self, rows: Rows, labels: Array) -> Any:
         """The node that gives each row its label, or -1 for a row that cannot be placed."""

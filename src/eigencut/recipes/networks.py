@@ -89,12 +89,16 @@ def adaptive(source: Source, n_clusters: int, n_neighbors: int | None) -> Built:
     dense = isinstance(chosen.space, DenseSpace)
     usual = affinity.neighbour_count(len(chosen))
     with stage("neighbours", source.diagnostics.seconds):
-        found = chosen.neighbours(n_neighbors or (usual if dense else min(SPARSE_NEIGHBOURS, 2 * usual)))
+        found = chosen.neighbours(
+            n_neighbors or (usual if dense else min(SPARSE_NEIGHBOURS, 2 * usual))
+        )
     with stage("graph", source.diagnostics.seconds):
         spacing, dimension = affinity.node_spacing(found), intrinsic_dimension(found)
         islands = find_islands(chosen.points, chosen.weights, found, spacing) if dense else None
         if islands is not None:
-            graph = affinity.adaptive_graph(found, spacing, dimension, chosen.weights, islands.bridges)
+            graph = affinity.adaptive_graph(
+                found, spacing, dimension, chosen.weights, islands.bridges
+            )
         else:
             graph = affinity.sparse_graph(found, chosen.points, chosen.weights)
     source.diagnostics.facts.update(n_neighbors=found.index.shape[1], intrinsic_dimension=dimension)
@@ -124,7 +128,9 @@ def nearest_neighbours(source: Source, n_clusters: int, n_neighbors: int | None)
     return replace(built, network=replace(built.network, loops=1.0))
 
 
-def kernel(source: Source, similarity: Callable[[Matrix], Matrix], hint: Callable[[Matrix], str]) -> Built:
+def kernel(
+    source: Source, similarity: Callable[[Matrix], Matrix], hint: Callable[[Matrix], str]
+) -> Built:
     """A kernel between all rows, or between weighted landmarks if the rows are too many.
 
     `hint` says what to change if the kernel links nothing, given the rows that it was tried on.
@@ -203,7 +209,9 @@ def _given(
     if keep.sum() < least_nodes:
         keep[:] = True
     anchors = np.where(keep, keep.cumsum() - 1, -1).astype(np.int32)
-    block = rows_per_block(8 * graph.starts[-1] / len(graph) if sp.issparse(matrix) else 8 * len(graph))
+    block = rows_per_block(
+        8 * graph.starts[-1] / len(graph) if sp.issparse(matrix) else 8 * len(graph)
+    )
     keys = fill_blocks(lambda rows: graph_keys(canonical(matrix[rows]), unit), len(graph), block)
     space = GraphSpace(distances, unit, anchors, KnownRows.of(keys, anchors))
     weights = np.ones(len(graph)) if source.sample_weight is None else source.sample_weight

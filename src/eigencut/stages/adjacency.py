@@ -87,7 +87,9 @@ def read_graph(matrix: Matrix, name: str) -> GivenGraph:
         adjacency = adjacency - sp.diags_array(adjacency.diagonal())
     heaviest = float(adjacency.data.max(initial=0)) or 1.0
     unit = 1.0 if 1 / USUAL < heaviest < USUAL else heaviest
-    weights = (adjacency.data if unit == 1 else adjacency.data / unit).astype(np.float32, copy=False)
+    weights = (adjacency.data if unit == 1 else adjacency.data / unit).astype(
+        np.float32, copy=False
+    )
     adjacency = sp.csr_array((weights, adjacency.indices, adjacency.indptr), shape=matrix.shape)
     if weights.min(initial=1) < LIGHTEST or not adjacency.has_canonical_format:
         adjacency = adjacency.copy()

@@ -10,8 +10,8 @@ from eigencut.compute.threads import fill_blocks, rows_per_block
 from eigencut.compute.types import Array, Sparse
 from eigencut.stages.adjacency import regularised
 from eigencut.stages.graph import Graph
-from eigencut.stages.sparse_search import squared_lengths
 from eigencut.stages.neighbours import Neighbours
+from eigencut.stages.sparse_search import squared_lengths
 
 # More rows have room for more neighbours: this many at 2,000 rows, growing as the fifth root.
 NEIGHBOURS = 20
@@ -116,6 +116,8 @@ def sparse_graph(found: Neighbours, points: Sparse, node_weights: Array) -> Grap
     weights = cosines.clip(0) ** SPARSE_POWER * shared_neighbours(found.index) ** SPARSE_SHARED
     links = symmetric_graph(found.index, np.maximum(weights, FAINTEST), node_weights)
     return regularised(Graph.of(links))
+
+
 SPARSE_POWER = 1.0
 SPARSE_SHARED = 0.0
 

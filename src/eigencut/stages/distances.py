@@ -1,7 +1,7 @@
 """Kernels that find the nearest points to each query.
 
-Points are stored in panels of sixteen, one coordinate after another, and compared with four
-queries at a time. Squared distances are summed from differences, so they do not cancel far from
+Points are stored in panels of sixteen, one coordinate after another, and compared with three
+queries at a time (a fourth spills AVX2's registers). Squared distances are summed from differences, so they do not cancel far from
 the origin, and a query's result does not depend on the rest of its batch.
 """
 
@@ -18,11 +18,11 @@ def scan_panels(
 ) -> None:
     """Merge the points of `panels` into the sorted nearest points of the queries in `members`."""
     width, last, last_member = queries.shape[1], squared.shape[1] - 1, len(members) - 1
-    for first in range(0, len(members), 4):
+    for first in range(0, len(members), 3):
         q0, q1 = members[first], members[min(first + 1, last_member)]
-        q2, q3 = members[min(first + 2, last_member)], members[min(first + 3, last_member)]
+        q2 = members[min(first + 2, last_member)]
         for panel in range(len(panels)):
-            s0 = s1 = s2 = s3 = fill(0.0)
+            s0 = s1 = s2 = fill(0.0)
             for axis in range(width):
                 points = load(panels, (panel * width + axis) * WIDTH)
                 gap = subtract(points, fill(queries[q0, axis]))
@@ -31,11 +31,9 @@ def scan_panels(
                 s1 = multiply_add(gap, gap, s1)
                 gap = subtract(points, fill(queries[q2, axis]))
                 s2 = multiply_add(gap, gap, s2)
-                gap = subtract(points, fill(queries[q3, axis]))
-                s3 = multiply_add(gap, gap, s3)
-            for member in range(first, min(first + 4, len(members))):
+            for member in range(first, min(first + 3, len(members))):
                 query, sums = members[member], s0
-                s0, s1, s2 = s1, s2, s3
+                s0, s1 = s1, s2
                 while any_below(sums, squared[query, last]):
                     value, lane, sums = pop_least(sums)
                     place = last

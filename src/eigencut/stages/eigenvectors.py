@@ -83,7 +83,9 @@ def solve_densely(graph: Graph, width: int) -> Spectrum:
 
 def _constant_first(graph: Graph, overlaps: Array) -> Array:
     """A shift that sorts the constant vector before the other null vectors of a split graph."""
-    return np.outer(overlaps, overlaps) * (CONSTANT_SHIFT * (not graph.leak.any()) / graph.mass.sum())
+    return np.outer(overlaps, overlaps) * (
+        CONSTANT_SHIFT * (not graph.leak.any()) / graph.mass.sum()
+    )
 
 
 def _starting_vectors(
@@ -117,9 +119,7 @@ def _filter(
     return vectors, scratch
 
 
-def _rayleigh_ritz(
-    graph: Graph, vectors: Array, images: Array
-) -> tuple[Array, Array]:
+def _rayleigh_ritz(graph: Graph, vectors: Array, images: Array) -> tuple[Array, Array]:
     """Rotate `vectors` in place to the best in their span. Return their values and residuals."""
     laplacian_step(graph, vectors, images, (1.0, 0.0, 0.0))
     width = vectors.shape[1]

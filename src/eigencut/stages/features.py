@@ -11,6 +11,10 @@ from eigencut.compute.types import Array, Matrix
 
 # Search time grows with the width, and later principal components are mostly noise.
 MOST_WIDTH = 48
+# Fewer components do if they hold this share of the variance found, but never fewer than this:
+# a few strong directions must not hide the rest.
+VARIANCE_KEPT = 0.9
+LEAST_WIDTH = 32
 # Spare directions and passes that make the randomised PCA accurate enough for neighbours.
 SPARE_DIRECTIONS = 16
 POWER_STEPS = 2
@@ -112,5 +116,7 @@ def _principal_axes(points: Array, weights: Array, width: int, rng: np.random.Ge
     for _ in range(POWER_STEPS):
         basis = scipy.linalg.qr(covariance_times(basis), mode="economic", check_finite=False)[0]
     images = covariance_times(basis)
-    rotation = np.linalg.eigh((basis.T @ images).astype(np.float64))[1]
+    variances, rotation = np.linalg.eigh((basis.T @ images).astype(np.float64))
+    held = variances[::-1].cumsum()
+    width = np.clip(np.searchsorted(held, VARIANCE_KEPT * held[-1]) + 1, LEAST_WIDTH, width)
     return np.ascontiguousarray(basis @ rotation[:, ::-1][:, :width], np.float32)

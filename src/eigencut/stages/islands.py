@@ -18,10 +18,14 @@ from eigencut.stages.neighbours import Neighbours, exact_neighbours
 
 # An edge this many times longer than the spacing at its denser end crosses empty space.
 GAP_FACTOR = 3.0
+# An island is truly apart beyond this many typical spacings, kept between these shares of the
+# typical island's radius: in many dimensions, one spacing is already most of a radius.
+APART_SPACINGS = 10.0
+APART_RADII = (0.3, 1.0)
 # Gaps are measured between about this many nodes, and at least one from each island.
 PROBES = 1500
 # A large island holds this share of an average cluster.
-LARGE_SHARE = 0.1
+LARGE_SHARE = 0.25
 # A small island is more than a few outliers from this size, or this multiple of sqrt(rows).
 LEAST_ROWS = 3
 LEAST_ROOT_SHARE = 0.05
@@ -31,8 +35,8 @@ LEAST_ROOT_SHARE = 0.05
 class Islands:
     """Each node's island, and the shortest bridges that join all islands.
 
-    `bridges` holds pairs of nodes, shortest first. The first `n_short` are shorter than the
-    typical island's radius; the rest lead to islands that are truly apart.
+    `bridges` holds pairs of nodes, shortest first. The first `n_short` cross narrow gaps; the rest
+    lead to islands that are truly apart.
     """
 
     of_node: Array
@@ -91,9 +95,10 @@ def find_islands(points: Array, weights: Array, found: Neighbours, spacing: Arra
     if n_islands == 1:
         return Islands(of_node, np.empty((0, 2), np.int32), 0)
     offsets = points - group_means(points, weights, of_node)[of_node]
-    radius_squared = weights @ np.einsum("ij,ij->i", offsets, offsets) / weights.sum()
+    radius = np.sqrt(weights @ np.einsum("ij,ij->i", offsets, offsets) / weights.sum())
+    apart = np.clip(APART_SPACINGS * np.median(spacing), *(radius * np.array(APART_RADII)))
     bridges, squared = _shortest_bridges(points, of_node)
-    return Islands(of_node, bridges, int(np.count_nonzero(squared <= radius_squared)))
+    return Islands(of_node, bridges, int(np.count_nonzero(squared <= apart**2)))
 
 
 def _shortest_bridges(points: Array, of_node: Array) -> tuple[Array, Array]:

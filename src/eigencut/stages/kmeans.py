@@ -46,7 +46,9 @@ def _draw_spread(
         for panel in range(len(panels)):
             sums = fill(0.0)
             for axis in range(width):
-                gap = subtract(load(panels, (panel * width + axis) * WIDTH), fill(points[pick, axis]))
+                gap = subtract(
+                    load(panels, (panel * width + axis) * WIDTH), fill(points[pick, axis])
+                )
                 sums = multiply_add(gap, gap, sums)
             store(work, work.shape[1] + panel * WIDTH, sums)
         total = 0.0
@@ -78,7 +80,8 @@ def group_means(points: Array, weights: Array, labels: Array) -> Array:
     sums = np.zeros((len(totals), points.shape[1]))
     _add_by_label(points, weights, labels, sums)
     used = totals > 0
-    return (sums[used] / totals[used, None]).astype(np.float32)
+    sums /= np.where(used, totals, 1)[:, None]
+    return sums.astype(np.float32)[used]
 
 
 def assign(points: Array, centres: Array) -> Centres:

@@ -16,7 +16,9 @@ LEAST_TOLERANCE = 1e-10
 MOST_FACTORED_NODES = 2000
 
 
-def finish_with(solver: str, graph: Graph, start: Spectrum, wanted: int, tolerance: float) -> Spectrum:
+def finish_with(
+    solver: str, graph: Graph, start: Spectrum, wanted: int, tolerance: float
+) -> Spectrum:
     """Improve the first `wanted` pairs with "arpack" or "lobpcg", or keep them if that fails."""
     if len(graph) <= max(DENSE_NODES, 5 * wanted):
         return start

@@ -23,7 +23,9 @@ POOLED_ROWS = 5
 SPHERE_ROWS = 3
 
 
-def smooth_boundaries(graph: Graph, points: Array, weights: Array, labels: Array, toll: float) -> Array:
+def smooth_boundaries(
+    graph: Graph, points: Array, weights: Array, labels: Array, toll: float
+) -> Array:
     """Return the labels of a Gaussian mixture started from `labels`, unless its cut is dear."""
     count = int(labels.max()) + 1
     per_cluster = len(labels) / count
@@ -37,7 +39,10 @@ def smooth_boundaries(graph: Graph, points: Array, weights: Array, labels: Array
         previous, current = current, shares.argmax(axis=0).astype(np.int32)
         if np.array_equal(previous, current):
             break
-        if not np.bincount(current, minlength=count).all() or cut_cost(graph, current, toll) > limit:
+        if (
+            not np.bincount(current, minlength=count).all()
+            or cut_cost(graph, current, toll) > limit
+        ):
             return labels
     return current
 

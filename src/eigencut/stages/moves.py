@@ -102,7 +102,7 @@ def _merge(
             if stale:
                 best[a] = np.inf
             for b in range(0 if stale else kept, count if stale else kept + 1):
-                if b != a and mass[b] > 0 and (links[a, b] > 0 or best[a] > 1e9):
+                if (links[a, b] > 0 or best[a] > 1e9) and b != a and mass[b] > 0:
                     joined = (cut[a] + cut[b] - 2 * links[a, b] + toll) / (mass[a] + mass[b])
                     change = joined - (cut[a] + toll) / mass[a] - (cut[b] + toll) / mass[b]
                     change *= luck[a] + luck[b]

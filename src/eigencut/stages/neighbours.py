@@ -68,8 +68,8 @@ class Panels:
             members = np.arange(rows.start, rows.stop, dtype=np.int32)
             scan_panels(queries, members, self.values, self.ids, found.squared, found.index)
 
-        # A multiple of the four queries that the kernel takes at a time.
-        map_blocks(scan, len(queries), 4 * rows_per_block(self.values.size + self.ids.size * 4))
+        # A multiple of the three queries that the kernel takes at a time.
+        map_blocks(scan, len(queries), 6 * rows_per_block(self.values.size + self.ids.size * 4))
         return found
 
 

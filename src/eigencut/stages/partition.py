@@ -26,9 +26,9 @@ PIECE_ROUNDS = 5
 # negligible where clusters are clean, and favours even sizes where they blur into each other.
 TOLL_OF_CUTS = 1.6
 TOLL_OF_NEXT = 0.1
-# Attempts at a better cut for each cluster, and the bound on attempts times clusters squared.
+# Attempts at a better cut for each cluster, and the bound on the pairs that they visit.
 ATTEMPTS_PER_CLUSTER = 4
-ATTEMPT_WORK = 10_000_000
+ATTEMPT_WORK = 3_000_000
 SWEEPS = 20
 # An edge this much lighter than those around it does not hold a piece together.
 WEAK_SHARE = 0.05
@@ -44,6 +44,8 @@ def toll_for(graph: Graph, values: Array, count: int) -> float:
     leak = graph.leak.sum() / graph.mass.sum()
     rate = TOLL_OF_CUTS * values[:count].mean() + TOLL_OF_NEXT * values[: 2 * count + 1].max()
     return float(max(rate - LEAK_OFF * leak, 1e-9) * graph.mass.sum() / count)
+
+
 LEAK_OFF = 1.0
 
 
@@ -58,20 +60,20 @@ def make_pieces(graph: Graph, vectors: Array, n_clusters: int, rng: np.random.Ge
     size = max(4000, 10 * count)
     pieces = kmeans(points, graph.mass, count, rng, rounds=PIECE_ROUNDS, sample_size=size).labels
     if wanted > vectors.shape[1]:
-        pieces = _split_loose_parts(graph, pieces, 2 * count)
+        pieces = _split_loose_parts(graph, pieces, 3 * count)
     return exactly(n_clusters, pieces, points, rng)
 
 
 def _split_loose_parts(graph: Graph, pieces: Array, most: int) -> Array:
-    """Too few eigenvectors lump unrelated groups: make the largest such groups pieces too."""
+    """Too few eigenvectors lump unrelated groups: make up to `most` of them pieces too."""
     sources = graph.sources()
     usual = (graph.degree / np.maximum(np.diff(graph.starts), 1)).astype(np.float32)
     firm = graph.weights > WEAK_SHARE * np.minimum(usual[sources], usual[graph.targets])
     firm &= pieces[sources] == pieces[graph.targets]
     links = sp.csr_array((firm[firm], (sources[firm], graph.targets[firm])), (len(graph),) * 2)
     parts = connected_components(links, connection="strong")[1]
-    rank = np.argsort(np.argsort(-np.bincount(parts, graph.mass), kind="stable"))[parts]
-    return np.where(rank < min(most, MOST_PIECES), rank, most + pieces)
+    sizeable = np.bincount(parts, graph.mass)[parts] > graph.mass.sum() / min(most, MOST_PIECES)
+    return np.where(sizeable, pieces.max() + 1 + parts, pieces)
 
 
 def cut_cost(graph: Graph, labels: Array, toll: float) -> float:
@@ -93,7 +95,7 @@ def merge_pieces(
     if start is not None:
         groups[pieces] = start
     count = min(count, len(coarse))
-    attempts = min(ATTEMPTS_PER_CLUSTER * count, ATTEMPT_WORK // count**2)
+    attempts = min(ATTEMPTS_PER_CLUSTER * count, ATTEMPT_WORK // (count**2 + len(coarse.targets)))
     labels = search(coarse, groups, count, toll, attempts, rng)[pieces]
     polish(graph, labels, toll, SWEEPS)
     return labels

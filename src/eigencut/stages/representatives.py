@@ -135,6 +135,7 @@ def _distinct(points: Array) -> tuple[Array, Array]:
     tolerance = RESOLUTION * extents[int(0.95 * len(extents))]
     close = np.flatnonzero(np.diff(keys[order]) <= tolerance * np.sqrt(points.shape[1]))
     is_new = np.ones(len(order), bool)
+    close = close[np.abs(points[order[close], 0] - points[order[close + 1], 0]) <= tolerance]
     gaps = np.abs(points[order[close]] - points[order[close + 1]])
     is_new[close + 1] = gaps.max(axis=1) > tolerance
     node_of[order] = is_new.cumsum() - 1
@@ -171,7 +172,7 @@ def index_points(points: Array, rng: np.random.Generator) -> tuple[CellIndex, Ar
     """Index points by k-means cell. The index numbers them as in `points[order]`."""
     if len(points) <= 512:
         return CellIndex(Panels.pack(points[:1]), Panels.pack(points)), np.arange(len(points))
-    n_cells = int(1.5 * np.sqrt(len(points)))
+    n_cells = int(np.sqrt(len(points) * min(points.shape[1], 8)) / 2)
     cells = kmeans(points, np.ones(len(points)), n_cells, rng, rounds=3, sample_size=16 * n_cells)
     order, starts = group_by(cells.labels, len(cells.points))
     return CellIndex(Panels.pack(cells.points), Panels.pack(points[order], np.diff(starts))), order

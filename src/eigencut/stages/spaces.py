@@ -27,7 +27,8 @@ class DenseSpace:
     voters: ClassVar[int] = 1
 
     def search(self, block: Matrix, count: int) -> Neighbours:
-        return self.index.search(self.projection(block), count, ATTACH_PROBES)
+        points = self.projection(block)
+        return self.index.search(points, count, min(ATTACH_PROBES, max(points.shape[1], 2)))
 
 
 def canonical(block: Matrix) -> Sparse:
