@@ -26,6 +26,7 @@ Result = TypeVar("Result")
 BLOCK_WORK = 4_000_000
 
 _thread_count: ContextVar[int] = ContextVar("thread_count", default=1)
+_reports: ContextVar[bool] = ContextVar("reports", default=True)
 _cores = cache(cpu_count)
 _native_pools = cache(ThreadpoolController)
 
@@ -67,6 +68,20 @@ def use_threads(n_jobs: int | None) -> Iterator[None]:
                 _shared.limit.restore_original_limits()
 
 
+def thread_count() -> int:
+    return _thread_count.get()
+
+
+@contextmanager
+def within_one_batch() -> Iterator[None]:
+    """Blocks report no progress here, as the share of a batch is not that of the whole."""
+    token = _reports.set(False)
+    try:
+        yield
+    finally:
+        _reports.reset(token)
+
+
 def rows_per_block(work_per_row: float) -> int:
     return max(1, int(BLOCK_WORK / max(work_per_row, 1)))
 
@@ -88,7 +103,7 @@ def map_blocks(function: Callable[[slice], Result], length: int, block: int) -> 
                 results[number] = function(slice(start, min(start + block, length)))
                 if errors:
                     break
-                if is_caller:
+                if is_caller and _reports.get():
                     progress.report(number / len(starts))
         except BaseException as error:
             errors[number] = error

@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -12,9 +12,9 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from eigencut.compute.devices import use_device
 from eigencut.compute.progress import printing
-from eigencut.compute.rows import Rows
+from eigencut.compute.rows import Rows, is_lazy
 from eigencut.compute.threads import use_threads
-from eigencut.compute.types import Array
+from eigencut.compute.types import Array, Matrix
 from eigencut.estimators import checks
 from eigencut.estimators.archive import write_archive
 from eigencut.recipes.model import Diagnostics, Network
@@ -30,6 +30,9 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     random_state: Any
     # Fitted state that a saved model holds, besides the attributes that end in an underscore.
     _saved: ClassVar[tuple[str, ...]] = ()
+    # Each training row's node. Rows on disk are read again instead, from `_stream`.
+    _anchors: Any
+    _stream: Rows | None = None
 
     @property
     def _network(self) -> Network:
@@ -62,14 +65,15 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         """Check the input and the shared parameters, and forget any earlier fit."""
         checks.check_choice("metric", self.metric, ["auto", "euclidean", "cosine"])
         checks.check_n_jobs(self.n_jobs)
-        rows = checks.as_rows(X)
+        rows = checks.as_rows(X, self.device)
         weights = checks.as_weights(sample_weight, rows.shape[0])
         for name in self._fitted_state():
             delattr(self, name)
+        vars(self).pop("_stream", None)
         validate_data(self, _described(X, rows), skip_check_array=True)
         cosine = self.metric == "cosine" or (self.metric == "auto" and rows.is_sparse)
         rng = np.random.default_rng(checks.draw_seed(self.random_state))
-        return Source(rows, weights, cosine, rng, Diagnostics())
+        return Source(rows, weights, cosine, rng, Diagnostics({"n_rows": rows.shape[0]}))
 
     def _end_fit(self, diagnostics: Diagnostics) -> None:
         self.diagnostics_ = diagnostics.facts | {
@@ -81,7 +85,7 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def _new_rows(self, X: Any) -> Rows:
         check_is_fitted(self)
-        rows = checks.as_rows(X)
+        rows = checks.as_rows(X, self.device)
         validate_data(self, _described(X, rows), skip_check_array=True, reset=False)
         return rows
 
@@ -90,6 +94,32 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         rows = self._new_rows(X)
         with self._working():
             return self._network.embed(rows, self._vectors.astype(float_type(X), copy=False))
+
+    @property
+    def affinity_matrix_(self) -> Matrix:
+        """The affinities between the training rows."""
+        check_is_fitted(self)
+        network, anchors = self._network, self._anchors
+        if network.affinity is not None:
+            return network.affinity
+        if self._stream is not None:
+            with self._working():
+                anchors = network.anchor(self._stream, np.zeros(len(network.graph), np.int32))
+        if anchors is None:
+            raise AttributeError(
+                "affinity_matrix_ needs the training rows. These were streamed, "
+                "and a saved or pickled model does not keep them."
+            )
+        return network.affinity_matrix(np.asarray(anchors))
+
+    def __getstate__(self) -> dict[str, Any]:
+        return _portable(super().__getstate__())
+
+    def __copy__(self) -> Self:
+        """Unlike a pickle, a copy keeps its link to streamed rows."""
+        other = object.__new__(type(self))
+        vars(other).update(vars(self))
+        return other
 
     def _fitted_state(self) -> dict[str, Any]:
         return {
@@ -104,7 +134,7 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         `metadata` is any nesting of JSON values and arrays; it comes back as `metadata_`.
         """
         check_is_fitted(self)
-        state = self._fitted_state()
+        state = _portable(self._fitted_state())
         if metadata is not None or "metadata_" not in state:
             state["metadata_"] = metadata
         if "feature_names_in_" in state:
@@ -121,7 +151,18 @@ def float_type(X: Any) -> type:
 
 def _described(X: Any, rows: Rows) -> Any:
     """What scikit-learn reads column names and the width from."""
+    if (header := getattr(rows, "header", None)) is not None:
+        return header
     return X if hasattr(X, "columns") else np.empty((1, rows.shape[1]), bool)
+
+
+def _portable(state: dict[str, Any]) -> dict[str, Any]:
+    """The state without what lives in files or on workers."""
+    portable = {key: value for key, value in state.items() if not is_lazy(value)}
+    portable.pop("_stream", None)
+    if "_anchors" in state:
+        portable.setdefault("_anchors", None)
+    return portable
 
 
 def _storable(parameter: Any) -> Any:

@@ -10,6 +10,7 @@ from sklearn.utils import check_array, check_random_state
 
 from eigencut.compute.devices import tensor_rows
 from eigencut.compute.rows import ArrayRows, Rows
+from eigencut.compute.sources import outside_rows
 from eigencut.compute.types import Array
 
 # Merging pieces takes time and memory that grow with the square of this.
@@ -69,9 +70,11 @@ def draw_seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
-def as_rows(X: Any) -> Rows:
+def as_rows(X: Any, device: str = "cpu") -> Rows:
     """Wrap a two-dimensional input of numbers, without copying an array. NaN is found later."""
     if (rows := tensor_rows(X)) is not None:
+        return rows
+    if (rows := outside_rows(X, device)) is not None:
         return rows
     if isinstance(X, np.ma.MaskedArray):
         X = X.astype(np.float64).filled(np.nan) if np.ma.is_masked(X) else X.data

@@ -10,7 +10,8 @@ from sklearn.utils.validation import check_is_fitted
 
 from eigencut.compute.progress import stage
 from eigencut.compute.rows import look_up
-from eigencut.compute.types import Array, Matrix
+from eigencut.compute.sources import is_on_disk
+from eigencut.compute.types import Array
 from eigencut.estimators import checks
 from eigencut.estimators.base import SpectralEstimator
 from eigencut.recipes import default
@@ -37,16 +38,31 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         with self._working():
             clustering = self._cluster(source)
             with stage("labels", source.diagnostics.seconds):
-                self._keep(*attach(clustering, source.rows, source.sample_weight))
+                model, anchors = attach(clustering, source.rows, source.sample_weight)
+                # Rows on disk get one array: their labels overwrite their anchors.
+                streamed = clustering.anchors is None and is_on_disk(source.rows)
+                self.labels_ = look_up(
+                    model.label_of_anchor, anchors, anchors if streamed else None
+                )
+        self._anchors, self._stream = (None, source.rows) if streamed else (anchors, None)
+        self._keep(model)
         self.candidates_ = clustering.candidates or _only(self.n_clusters_)
         source.diagnostics.facts["n_unplaced"] = float(self._model.sizes[-1])
         self._end_fit(source.diagnostics)
         return self
 
-    def _keep(self, model: Model, anchors: Any) -> None:
-        self._model, self._anchors = model, anchors
-        self.labels_ = look_up(model.label_of_anchor, anchors)
+    def _keep(self, model: Model) -> None:
+        self._model = model
         self.n_clusters_, self.eigenvalues_ = model.n_clusters, model.spectrum.values
+
+    def _relabel(self) -> None:
+        """Label the training rows again, if they can still be reached."""
+        if self._anchors is not None:
+            self.labels_ = look_up(self._model.label_of_anchor, self._anchors)
+        elif self._stream is not None:
+            self.labels_ = self._model.predict(self._stream)
+        else:
+            vars(self).pop("labels_", None)
 
     @property
     def _network(self) -> Network:
@@ -63,12 +79,6 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         with self._working():
             return self._model.summary()
 
-    @property
-    def affinity_matrix_(self) -> Matrix:
-        """The affinities between the training rows."""
-        check_is_fitted(self)
-        return self._network.affinity_matrix(self._anchors)
-
     def predict(self, X: Any) -> Any:
         """Return each row's cluster. Training rows get `labels_`."""
         rows = self._new_rows(X)
@@ -84,7 +94,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
     def recut(self, n_clusters: int) -> Self:
         """Return a new fitted estimator with `n_clusters` clusters, cut from the same graph."""
         check_is_fitted(self)
-        checks.check_n_clusters("n_clusters", n_clusters, len(self.labels_))
+        checks.check_n_clusters("n_clusters", n_clusters, self.diagnostics_["n_rows"])
         network, spectrum, choices = self._network, self._model.spectrum, self._choices()
         default.require_enough_nodes(network, n_clusters)
         facts = {k: v for k, v in self.diagnostics_.items() if k not in ("seconds", "warnings")}
@@ -99,7 +109,8 @@ class Clusterer(ClusterMixin, SpectralEstimator):
                     network.graph, n_clusters, choices, rng, diagnostics
                 )
             labels = default.cut(network, spectrum, n_clusters, choices, rng, diagnostics)
-            other._keep(Model.numbered(network, spectrum, labels, self._model.sizes), self._anchors)
+            other._keep(Model.numbered(network, spectrum, labels, self._model.sizes))
+            other._relabel()
         if len(self.candidates_) == 1:
             other.candidates_ = _only(n_clusters)
         other._end_fit(diagnostics)

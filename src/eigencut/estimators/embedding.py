@@ -4,9 +4,9 @@ from collections.abc import Callable
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
 
 from eigencut.compute.rows import look_up
+from eigencut.compute.sources import is_on_disk, kept
 from eigencut.compute.types import Array, Matrix
 from eigencut.estimators import checks
 from eigencut.estimators.affinities import AffinityOptions
@@ -83,11 +83,15 @@ class SpectralEmbedding(AffinityOptions, SpectralEstimator):
             self.eigenvalues_, vectors = default.embed(network, choices, source)
             self._fitted_network, self._fitted_vectors = network, vectors
             vectors = vectors.astype(float_type(X))
-            if anchors is None:
-                self.embedding_ = network.embed(source.rows, vectors)
-                anchors = network.anchor(source.rows, np.zeros(len(vectors), np.int32))
+            if anchors is not None:
+                embedding = look_up(np.vstack([vectors, np.zeros_like(vectors[:1])]), anchors)
             else:
-                self.embedding_ = look_up(np.vstack([vectors, np.zeros_like(vectors[:1])]), anchors)
+                embedding = network.embed(source.rows, vectors)
+                if is_on_disk(source.rows):
+                    self._stream = source.rows
+                else:
+                    anchors = network.anchor(source.rows, np.zeros(len(vectors), np.int32))
+            self.embedding_ = kept(source.rows, embedding)
         self._anchors = anchors
         for name in ("gamma", "n_neighbors"):
             if name in source.diagnostics.facts:
@@ -98,12 +102,6 @@ class SpectralEmbedding(AffinityOptions, SpectralEstimator):
     def fit_transform(self, X: Any, y: Any = None, sample_weight: Any = None) -> Any:
         """Fit, and return `embedding_`."""
         return self.fit(X, y, sample_weight).embedding_
-
-    @property
-    def affinity_matrix_(self) -> Matrix:
-        """The affinities between the training rows."""
-        check_is_fitted(self)
-        return self._network.affinity_matrix(self._anchors)
 
     @property
     def _network(self) -> Network:

@@ -8,6 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from eigencut.compute.rows import Rows, tally
+from eigencut.compute.sources import kept
 from eigencut.compute.types import Array, Matrix
 from eigencut.stages import membership
 from eigencut.stages.eigenvectors import Spectrum
@@ -50,10 +51,9 @@ class Network:
 
     def embed(self, rows: Rows, vectors: Array) -> Any:
         """Carry vectors over the nodes to any rows."""
-        count = max(membership.NEARBY, self.space.voters)
-        return rows.map(
-            lambda block: membership.interpolate(self.space.search(block, count), vectors)
-        )
+        # Block functions may be sent to workers, so none refers to the whole network.
+        space, count = self.space, max(membership.NEARBY, self.space.voters)
+        return rows.map(lambda block: membership.interpolate(space.search(block, count), vectors))
 
     def anchor(self, rows: Rows, labels: Array) -> Any:
         """The node that gives each row its label, or -1 for a row that cannot be placed."""
@@ -158,5 +158,6 @@ def attach(clustering: Clustering, rows: Rows, sample_weight: Array | None) -> t
     network, labels, anchors = clustering.network, clustering.labels, clustering.anchors
     if anchors is None:
         anchors = network.anchor(rows, labels)
+    anchors = kept(rows, anchors)
     sizes = tally(anchors, len(labels), sample_weight)
     return Model.numbered(network, clustering.spectrum, labels, sizes), anchors
