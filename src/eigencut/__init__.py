@@ -7,11 +7,24 @@ from eigencut.estimators import HOMES, public_name
 
 if TYPE_CHECKING:
     from eigencut import plot, tl
+    from eigencut.estimators.autoencoder import AutoencoderClustering
     from eigencut.estimators.clustering import SpectralClustering, spectral_clustering
     from eigencut.estimators.embedding import SpectralEmbedding
+    from eigencut.estimators.graph_learning import GraphLearningClustering
     from eigencut.estimators.loading import load
+    from eigencut.estimators.nhasc import NHASC
 
-__all__ = ["SpectralClustering", "SpectralEmbedding", "load", "plot", "spectral_clustering", "tl"]
+__all__ = [
+    "NHASC",
+    "AutoencoderClustering",
+    "GraphLearningClustering",
+    "SpectralClustering",
+    "SpectralEmbedding",
+    "load",
+    "plot",
+    "spectral_clustering",
+    "tl",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -8,6 +8,9 @@ HOMES = {
     "SpectralClustering": "clustering",
     "spectral_clustering": "clustering",
     "SpectralEmbedding": "embedding",
+    "NHASC": "nhasc",
+    "GraphLearningClustering": "graph_learning",
+    "AutoencoderClustering": "autoencoder",
     "load": "loading",
 }
 

@@ -1,0 +1,142 @@
+"""Spectral clustering in which an autoencoder takes the place of the eigenvectors."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from eigencut.compute.types import Array
+from eigencut.estimators import checks
+from eigencut.estimators.clusterer import Clusterer
+from eigencut.estimators.landmark_options import landmark_options
+from eigencut.recipes import autoencoder
+from eigencut.recipes.model import Clustering
+from eigencut.recipes.networks import Source
+from eigencut.stages.training import Training
+
+
+class AutoencoderClustering(Clusterer):
+    """Cluster the code that an autoencoder learns from each row's similarity to landmarks.
+
+    The autoencoder needs the `torch` extra. `solver="svd"` and a fitted model do not.
+
+    Parameters
+    ----------
+    n_clusters : int
+    landmarks : {"kdtree", "kmeans", "random"} or array
+        How the landmarks are chosen, or the landmarks themselves, with the columns of X.
+    n_landmarks : int or None
+        At most 5,000. None takes 1,000, or fewer for small data. Raise it for finer boundaries.
+    n_neighbors : int or "all"
+        The landmarks that each row is similar to. "all" is the published dense Gaussian.
+    solver : {"autoencoder", "svd"}
+        "svd" takes the exact singular vectors that the autoencoder approximates.
+    diffuse : bool
+        Spread each row's similarities along the landmarks' graph before training. The published
+        form does not.
+    hidden_layers : sequence of int
+        The encoder's layers before the code; the decoder mirrors them. () is linear.
+    n_components : int or None
+        The size of the code; None is twice `n_clusters`.
+    n_steps, batch_size, learning_rate
+        Adam's steps, the rows in each, and its first rate, which falls to zero.
+    pca : bool
+        Measure the distances of wide data between its leading principal components.
+    device : str
+        Where the autoencoder trains: "cpu", or a GPU such as "cuda" or "cuda:1".
+    metric, n_jobs, random_state
+        As in `SpectralClustering`.
+
+    Attributes
+    ----------
+    loss_curve_ : ndarray
+        The mean squared error of each 50 steps. It is empty for "svd".
+    landmark_rows_ : ndarray
+        For each landmark, the index of a row of X that lies nearest to it.
+    eigenvalues_ : ndarray
+        The Laplacian's smallest eigenvalues: exact for "svd", and estimated from the code otherwise.
+    labels_, n_clusters_, summary_, diagnostics_
+        As in `SpectralClustering`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> X, _ = make_moons(400, noise=0.05, random_state=0)
+    >>> AutoencoderClustering(2, random_state=0).fit_transform(X).shape
+    (400, 4)
+    """
+
+    n_clusters: int
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        landmarks: Any = "kdtree",
+        n_landmarks: int | None = None,
+        n_neighbors: int | str = 3,
+        solver: str = "autoencoder",
+        diffuse: bool = True,
+        hidden_layers: Sequence[int] = (64,),
+        n_components: int | None = None,
+        n_steps: int = 400,
+        batch_size: int = 128,
+        learning_rate: float = 0.003,
+        pca: bool = True,
+        metric: str = "auto",
+        device: str = "cpu",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.landmarks = landmarks
+        self.n_landmarks = n_landmarks
+        self.n_neighbors = n_neighbors
+        self.solver = solver
+        self.diffuse = diffuse
+        self.hidden_layers = hidden_layers
+        self.n_components = n_components
+        self.n_steps = n_steps
+        self.batch_size = batch_size
+        self.learning_rate = learning_rate
+        self.pca = pca
+        self.metric = metric
+        self.device = device
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _cluster(self, source: Source) -> Clustering:
+        landmarks = landmark_options(self, source.rows.shape)
+        checks.check_count("n_neighbors", self.n_neighbors, also=["all"])
+        checks.check_choice("solver", self.solver, ["autoencoder", "svd"])
+        checks.check_choice("diffuse", self.diffuse, [True, False])
+        options = autoencoder.Options(
+            None if isinstance(self.n_neighbors, str) else self.n_neighbors,
+            self.diffuse,
+            None if self.solver == "svd" else self._training(),
+        )
+        result = autoencoder.cluster(source, self.n_clusters, landmarks, options)
+        self.loss_curve_, self.landmark_rows_ = result.losses, result.landmark_rows
+        return result.clustering
+
+    def _training(self) -> Training:
+        if not isinstance(self.hidden_layers, list | tuple):
+            raise ValueError(
+                "The 'hidden_layers' parameter must be a tuple of layer sizes, such as (64,). "
+                f"Got {self.hidden_layers!r} instead."
+            )
+        for size in self.hidden_layers:
+            checks.check_count("hidden_layers", size)
+        checks.check_count("n_components", self.n_components, also=[None])
+        checks.check_count("n_steps", self.n_steps)
+        checks.check_count("batch_size", self.batch_size)
+        checks.check_number("learning_rate", self.learning_rate)
+        return Training(
+            (*self.hidden_layers, self.n_components or 2 * self.n_clusters),
+            self.n_steps,
+            self.batch_size,
+            self.learning_rate,
+            self.device.removeprefix("torch:"),
+        )
+
+    @property
+    def _vectors(self) -> Array:
+        return self._model.spectrum.vectors

@@ -1,0 +1,126 @@
+"""Clustering by learning a graph that has one connected component for each cluster."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.validation import check_is_fitted
+
+from eigencut.compute.types import Sparse
+from eigencut.estimators import checks
+from eigencut.estimators.clusterer import Clusterer
+from eigencut.estimators.landmark_options import landmark_options
+from eigencut.recipes import graph_learning
+from eigencut.recipes.model import Clustering
+from eigencut.recipes.networks import Source
+
+
+class GraphLearningClustering(Clusterer):
+    """Learn a graph from rows to anchors whose connected components are the clusters.
+
+    Parameters
+    ----------
+    n_clusters : int
+    landmarks : {"kmeans", "kdtree", "random"} or array
+        How the anchors are chosen, or the anchors themselves, with the columns of X.
+    n_landmarks : int or None
+        At most 5,000. None takes 1,000, or fewer for small data. Raise it for finer boundaries.
+    n_neighbors : int
+        The anchors that each row starts with. Raise it if the graph starts in too many pieces.
+    n_candidates : int or None
+        The nearest anchors that a row may link to in the learned graph; None is one more than
+        `n_neighbors`. The published form allows all of them.
+    feedback : float
+        Beta: how much of the learned graph is added to the starting one in each round.
+    rank_penalty : float or "gamma"
+        The first lambda, which is then doubled or halved. "gamma" starts at the mean gamma.
+    max_iter : int
+        The most rounds.
+    pca : bool
+        Measure the distances of wide data between its leading principal components.
+    metric, device, n_jobs, random_state
+        As in `SpectralClustering`.
+
+    Attributes
+    ----------
+    graph_ : sparse array of shape (n_rows, n_anchors)
+        The learned graph P. Each row sums to one.
+    objective_ : ndarray
+        The objective at each round, under that round's lambda and gamma.
+    n_iter_ : int
+    landmark_rows_ : ndarray
+        For each anchor, the index of a row of X that lies nearest to it.
+    diagnostics_ : dict
+        "fallback" is true if P's "n_components" could not serve as the clusters.
+    labels_, n_clusters_, eigenvalues_, summary_
+        As in `SpectralClustering`.
+
+    Examples
+    --------
+    >>> from sklearn.datasets import make_moons
+    >>> X, _ = make_moons(400, noise=0.05, random_state=0)
+    >>> model = GraphLearningClustering(2, random_state=0).fit(X)
+    >>> model.graph_.shape, model.diagnostics_["fallback"]
+    ((400, 100), False)
+    """
+
+    n_clusters: int
+    _saved = (*Clusterer._saved, "_learned")
+
+    def __init__(
+        self,
+        n_clusters: int = 8,
+        *,
+        landmarks: Any = "kmeans",
+        n_landmarks: int | None = None,
+        n_neighbors: int = 4,
+        n_candidates: int | None = None,
+        feedback: float = 0.5,
+        rank_penalty: float | str = 1.0,
+        max_iter: int = 30,
+        pca: bool = True,
+        metric: str = "auto",
+        device: str = "cpu",
+        n_jobs: int | None = None,
+        random_state: Any = None,
+    ) -> None:
+        self.n_clusters = n_clusters
+        self.landmarks = landmarks
+        self.n_landmarks = n_landmarks
+        self.n_neighbors = n_neighbors
+        self.n_candidates = n_candidates
+        self.feedback = feedback
+        self.rank_penalty = rank_penalty
+        self.max_iter = max_iter
+        self.pca = pca
+        self.metric = metric
+        self.device = device
+        self.n_jobs = n_jobs
+        self.random_state = random_state
+
+    def _cluster(self, source: Source) -> Clustering:
+        landmarks = landmark_options(self, source.rows.shape)
+        checks.check_count("n_neighbors", self.n_neighbors)
+        least = self.n_neighbors + 1
+        checks.check_count("n_candidates", self.n_candidates, least=least, also=[None])
+        checks.check_number("feedback", self.feedback)
+        checks.check_number("rank_penalty", self.rank_penalty, also=["gamma"])
+        checks.check_count("max_iter", self.max_iter)
+        options = graph_learning.Options(
+            self.n_neighbors,
+            self.n_candidates or least,
+            self.feedback,
+            None if isinstance(self.rank_penalty, str) else self.rank_penalty,
+            self.max_iter,
+        )
+        result = graph_learning.cluster(source, self.n_clusters, landmarks, options)
+        self._learned, self.landmark_rows_ = result.graph, result.landmark_rows
+        self.objective_, self.n_iter_ = result.objective, len(result.objective)
+        return result.clustering
+
+    @property
+    def graph_(self) -> Sparse:
+        """Each training row's links, which are its representative's. An unplaced row has none."""
+        check_is_fitted(self)
+        blank = sp.csr_array((1, self._learned.shape[1]))
+        return sp.vstack([self._learned, blank], format="csr")[np.asarray(self._anchors)]

@@ -1,0 +1,36 @@
+"""The parameters that the two landmark methods share."""
+
+from typing import Any
+
+from sklearn.utils import check_array
+
+from eigencut.estimators import checks
+from eigencut.recipes.landmarked import LANDMARKS_PER_CLUSTER, LandmarkOptions
+from eigencut.stages.landmarks import CHOICES
+
+# Both methods work on a landmarks-by-landmarks matrix, at worst in time that grows as its cube.
+MOST_LANDMARKS = 5000
+
+
+def landmark_options(estimator: Any, shape: tuple[int, int]) -> LandmarkOptions:
+    """Check `n_clusters`, `landmarks`, `n_landmarks` and `pca` against the shape of X."""
+    choice, count, n_clusters = estimator.landmarks, estimator.n_landmarks, estimator.n_clusters
+    checks.check_n_clusters("n_clusters", n_clusters, shape[0])
+    checks.check_count("n_landmarks", count, least=n_clusters, also=[None])
+    checks.check_choice("pca", estimator.pca, [True, False])
+    if isinstance(choice, str) or choice is None:
+        checks.check_choice("landmarks", choice, CHOICES)
+    else:
+        choice = check_array(choice, accept_sparse="csr", input_name="landmarks")
+        count = choice.shape[0]
+        if choice.shape[1] != shape[1] or count < n_clusters:
+            raise ValueError(
+                f"landmarks has shape {choice.shape}, but needs the {shape[1]} columns of X and "
+                f"at least one row for each of the {n_clusters} clusters."
+            )
+    if (needed := count or LANDMARKS_PER_CLUSTER * n_clusters) > MOST_LANDMARKS:
+        raise ValueError(
+            f"{needed:,} landmarks are over the limit of {MOST_LANDMARKS:,}. Lower n_landmarks, "
+            "or use SpectralClustering, which has no such limit."
+        )
+    return LandmarkOptions(choice, count, estimator.pca)

@@ -1,0 +1,125 @@
+"""NHASC (Wang and others, 2021), its variant on raw features, and the NJW method it builds on."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from eigencut.compute.progress import stage
+from eigencut.compute.types import Matrix
+from eigencut.recipes import default
+from eigencut.recipes.model import Clustering
+from eigencut.recipes.networks import EXACT_ROWS, MOST_ASKED_EDGES, Source, over, represent
+from eigencut.stages import affinity, pairs
+from eigencut.stages.eigenvalue_jump import jumps
+from eigencut.stages.eigenvectors import solve
+from eigencut.stages.embedding_labels import kmeans_labels
+from eigencut.stages.features import MOST_WIDTH, unit_rows
+from eigencut.stages.fourier import fourier_features
+from eigencut.stages.graph import Graph
+from eigencut.stages.neighbours import Neighbours
+from eigencut.stages.representatives import MOST_NODES, Representatives
+from eigencut.stages.spaces import DenseSpace
+
+# K: text needs more, as most of a document's neighbours share only a word or two with it.
+DENSE_NEIGHBOURS = 10
+SPARSE_NEIGHBOURS = 30
+# Up to this many nodes, every pair is weighed. Beyond, the K largest weights are sought among
+# this many times K nearest neighbours, since weights fall with distance.
+EVERY_PAIR_NODES = 500
+CANDIDATE_FACTOR = 1.5
+# Sigma, as a multiple of the distance within which this share of the nodes have K neighbours.
+SIGMA_FACTOR = 0.5
+SIGMA_QUANTILE = 0.9
+# No kept weight is lighter, so that a row whose weights all vanish still follows its neighbours.
+FAINTEST = 1e-12
+# The bound on nodes times Fourier features: 512 MB.
+MOST_FEATURE_VALUES = 2**27
+# A jump is read from eigenvalues near zero, which takes a finer solve than k-means needs.
+JUMP_TOLERANCE = 1e-4
+LABEL_TOLERANCE = 1e-3
+
+
+@dataclass(frozen=True)
+class Options:
+    """With `every_pair`, no weight is dropped. None leaves K or sigma to the data."""
+
+    variant: str
+    n_neighbors: int | None
+    every_pair: bool
+    sigma: float | None
+    n_fourier: int
+    pca: bool
+
+
+def cluster(source: Source, counts: range, options: Options) -> Clustering:
+    rng, diagnostics = source.rng, source.diagnostics
+    most_nodes = min(
+        EXACT_ROWS if options.every_pair else MOST_NODES,
+        MOST_ASKED_EDGES // (2 * (options.n_neighbors or 1)),
+        MOST_FEATURE_VALUES // options.n_fourier,
+    )
+    width = MOST_WIDTH if options.pca and options.variant != "raw" else source.rows.shape[1]
+    chosen = represent(source, n_clusters=counts[0], most_nodes=most_nodes, width=width)
+    usual = DENSE_NEIGHBOURS if isinstance(chosen.space, DenseSpace) else SPARSE_NEIGHBOURS
+    n_neighbors = options.n_neighbors or min(usual, len(chosen) // 4 + 1)
+    with stage("neighbours", diagnostics.seconds):
+        found = chosen.neighbours(int(CANDIDATE_FACTOR * n_neighbors))
+    # 1 to 3. Fourier features, cosine-scaled Gaussian weights, and the K largest of each row.
+    with stage("graph", diagnostics.seconds):
+        built = over(chosen, _graph(source, chosen, found, n_neighbors, options), found)
+    network = replace(built.network, unit=1.0 if options.every_pair else 2.0)
+    default.require_enough_nodes(network, counts[0])
+    # 4. The eigenvectors of the normalised Laplacian.
+    with stage("eigenvectors", diagnostics.seconds):
+        tolerance = JUMP_TOLERANCE if len(counts) > 1 else LABEL_TOLERANCE
+        spectrum = solve(network.graph, counts[-1], counts[-1] + 6, tolerance, rng)
+    diagnostics.facts.update(n_eigenvectors=len(spectrum.values), residual=spectrum.residual)
+    # 5. The cluster count is where the eigenvalues jump.
+    candidates = jumps(spectrum.values, counts)
+    count = candidates[0]["n_clusters"]
+    # 6. k-means on the row-normalised eigenvectors.
+    with stage("partition", diagnostics.seconds):
+        labels = kmeans_labels(unit_rows(spectrum.vectors[:, :count]), chosen.weights, count, rng)
+    return Clustering(network, spectrum, labels, built.anchors, candidates)
+
+
+def _graph(
+    source: Source, chosen: Representatives, found: Neighbours, n_neighbors: int, options: Options
+) -> Graph:
+    """(W + W^T) / 2."""
+    if len(chosen) == 1:
+        return Graph.of(affinity.directed_graph(found.index, found.squared))
+    space = chosen.space
+    unit = space.projection.scale if isinstance(space, DenseSpace) else space.scale
+    radii = np.sqrt(found.squared[:, :n_neighbors][:, -1])
+    usual = SIGMA_FACTOR * float(np.quantile(radii, SIGMA_QUANTILE)) or 1.0
+    sigma = usual if options.sigma is None else options.sigma * unit
+    every_pair = options.every_pair or len(chosen) <= EVERY_PAIR_NODES
+    index = pairs.all_others(len(chosen)) if every_pair else found.index
+    if options.variant == "fourier":
+        features = fourier_features(chosen.points, sigma, options.n_fourier, source.rng)
+        measured = pairs.measure_pairs(features, index)
+        weights = pairs.gaussian(measured.squared, measured.cosines)
+    else:
+        measured = pairs.measure_pairs(_uncentred(chosen, options.variant == "raw"), index)
+        scales = sigma * measured.cosines if options.variant == "raw" else sigma
+        weights = pairs.gaussian(measured.squared, scales)
+    if options.sigma is not None and weights.max() < FAINTEST:
+        raise ValueError(
+            f"With sigma={options.sigma:g}, the weight between any two rows is zero. "
+            f"Try sigma={usual / unit:.3g}, or leave it unset."
+        )
+    floor = FAINTEST / (1 + measured.squared / (measured.squared.mean() or 1))
+    weights = np.maximum(weights, floor).astype(np.float32)
+    if not options.every_pair:
+        index, weights = pairs.heaviest(index, weights, n_neighbors)
+    source.diagnostics.facts.update(n_neighbors=index.shape[1], sigma=sigma / unit)
+    return Graph.of(affinity.symmetric_graph(index, weights, chosen.weights))
+
+
+def _uncentred(chosen: Representatives, needs_origin: bool) -> Matrix:
+    """The points in float64, moved back to the input's origin if their angles matter."""
+    points = chosen.points.astype(np.float64)
+    if needs_origin and isinstance(chosen.space, DenseSpace):
+        points += chosen.space.projection.origin * chosen.space.projection.scale
+    return points
