@@ -1,8 +1,9 @@
 """Kernels that find the nearest points to each query.
 
 Points are stored in panels of sixteen, one coordinate after another, and compared with three
-queries at a time (a fourth spills AVX2's registers). Squared distances are summed from differences, so they do not cancel far from
-the origin, and a query's result does not depend on the rest of its batch.
+queries at a time (a fourth spills AVX2's registers). Squared distances are summed from
+differences, so they do not cancel far from the origin, and a query's result does not depend on
+the rest of its batch.
 """
 
 import numpy as np

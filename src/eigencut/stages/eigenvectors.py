@@ -10,10 +10,9 @@ import numpy as np
 import scipy.linalg
 
 from eigencut.compute.lanes import WIDTH
-from eigencut.compute.threads import map_blocks, rows_per_block
 from eigencut.compute.types import Array
 from eigencut.stages.graph import Graph, contract, tight_groups
-from eigencut.stages.laplacian import laplacian_step
+from eigencut.stages.laplacian import VectorBlock, vector_block
 
 # Up to this many nodes one LAPACK call is cheaper than another level.
 DENSE_NODES = 200
@@ -53,16 +52,15 @@ def solve(
     width = -(-width // WIDTH) * WIDTH
     if len(graph) <= max(DENSE_NODES, 3 * width):
         return solve_densely(graph, width)
-    vectors = _starting_vectors(graph, wanted, width, tolerance, rng)
-    scratch = np.zeros_like(vectors)
+    block = vector_block(graph, _starting_vectors(graph, wanted, width, tolerance, rng))
     ceiling = float(((2 * graph.degree + graph.leak) / graph.mass).max()) or 1.0
-    values, residuals = _rayleigh_ritz(graph, vectors, scratch)
+    values, residuals = _rayleigh_ritz(graph, block)
     for number in range(1, MOST_ROUNDS + 1):
-        vectors, scratch = _filter(graph, vectors, scratch, values, ceiling, number * FIRST_DEGREE)
-        values, residuals = _rayleigh_ritz(graph, vectors, scratch)
+        _filter(block, values, ceiling, number * FIRST_DEGREE)
+        values, residuals = _rayleigh_ritz(graph, block)
         if residuals[:wanted].max() <= max(tolerance, LEAST_TOLERANCE):
             break
-    return Spectrum(values, vectors, float(residuals[:wanted].max()))
+    return Spectrum(values, block.result(), float(residuals[:wanted].max()))
 
 
 def solve_densely(graph: Graph, width: int) -> Spectrum:
@@ -104,44 +102,24 @@ def _random_vectors(graph: Graph, width: int, rng: np.random.Generator) -> Array
     return vectors
 
 
-def _filter(
-    graph: Graph, vectors: Array, scratch: Array, values: Array, ceiling: float, most_degree: int
-) -> tuple[Array, Array]:
-    """Damp the eigenvalues above those found. Return the result and the spare buffer."""
+def _filter(block: VectorBlock, values: Array, ceiling: float, most_degree: int) -> None:
+    """Damp the eigenvalues above those found."""
     floor = min(float(values[-1]), 0.9 * ceiling)
     centre, radius = (ceiling + floor) / 2, (ceiling - floor) / 2
     growth = np.arccosh(max((centre - values[0]) / radius, 1 + 1e-9))
     degree = int(np.clip(np.arccosh(MOST_GAIN) / growth, 2, most_degree))
     for step in range(degree):
         twice, keep = (2.0, -1.0) if step else (1.0, 0.0)
-        laplacian_step(graph, vectors, scratch, (-twice / radius, twice * centre / radius, keep))
-        vectors, scratch = scratch, vectors
-    return vectors, scratch
+        block.advance((-twice / radius, twice * centre / radius, keep))
 
 
-def _rayleigh_ritz(graph: Graph, vectors: Array, images: Array) -> tuple[Array, Array]:
-    """Rotate `vectors` in place to the best in their span. Return their values and residuals."""
-    laplacian_step(graph, vectors, images, (1.0, 0.0, 0.0))
-    width = vectors.shape[1]
-    block = rows_per_block(width * width)
-
-    def products(rows: slice) -> Array:
-        plain = vectors[rows].astype(np.float64)
-        weighted = plain.T * graph.mass[rows]
-        parts = weighted @ plain, weighted @ images[rows].astype(np.float64), weighted.sum(1)
-        return np.vstack(parts)
-
-    sums = np.sum(map_blocks(products, len(graph), block), axis=0)
+def _rayleigh_ritz(graph: Graph, block: VectorBlock) -> tuple[Array, Array]:
+    """Rotate the vectors to the best in their span. Return their values and residuals."""
+    sums = block.products()
+    width = sums.shape[1]
     gram, energy = sums[:width], sums[width:-1] - _constant_first(graph, sums[-1])
     # A ridge at the level of rounding keeps a collapsed block solvable.
     gram[np.diag_indices(width)] *= 1 + 1e-12
     values, rotation = scipy.linalg.eigh((energy + energy.T) / 2, gram, check_finite=False)
     values = values.clip(0)
-    rotation, shifts = rotation.astype(np.float32), values.astype(np.float32)
-
-    def rotate(rows: slice) -> Array:
-        vectors[rows] = vectors[rows] @ rotation
-        errors = images[rows] @ rotation - vectors[rows] * shifts
-        return graph.mass[rows].astype(np.float32) @ np.square(errors, out=errors)
-
-    return values, np.sqrt(np.sum(map_blocks(rotate, len(graph), block), axis=0))
+    return values, block.rotate(rotation, values)

@@ -1,10 +1,12 @@
 """From dense rows to the float32 features in which distances are measured."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 import scipy.linalg
 
+from eigencut.compute.devices import active_device
 from eigencut.compute.rows import require_finite, to_dense
 from eigencut.compute.threads import map_blocks
 from eigencut.compute.types import Array, Matrix
@@ -37,7 +39,17 @@ class Projection:
     axes: Array | None
 
     def __call__(self, block: Matrix) -> Array:
-        block = to_dense(block)
+        return np.asarray(self.for_search(block))
+
+    def for_search(self, block: Matrix) -> Matrix:
+        """The features, left on the device in use, where a search will want them."""
+        if (device := active_device()) is None:
+            return self._on_host(to_dense(block))
+        from eigencut.stages.pytorch.projection import project
+
+        return project(device, self, to_dense(block))
+
+    def _on_host(self, block: Array) -> Array:
         width = block.shape[1] if self.axes is None else self.axes.shape[1]
         features = np.empty((len(block), width), np.float32)
         tile_rows = max(16, TILE_VALUES // block.shape[1])
@@ -99,18 +111,29 @@ def fit_projection(
     plain = Projection(False, origin, float(2.0 ** -max(np.frexp(extent)[1], -1000)), None)
     if sample.shape[1] <= width:
         return replace(plain, cosine=cosine)
-    return replace(plain, cosine=cosine, axes=_principal_axes(plain(sample), weights, width, rng))
+    axes = _principal_axes(plain._on_host(sample), weights, width, rng)
+    return replace(plain, cosine=cosine, axes=axes)
+
+
+def _covariance_product(points: Array) -> Callable[[Array], Array]:
+    """The function that multiplies a basis by points.T @ points."""
+    if (device := active_device()) is not None:
+        from eigencut.stages.pytorch.projection import covariance_product
+
+        return covariance_product(device, points)
+
+    def times(basis: Array) -> Array:
+        parts = map_blocks(lambda rows: points[rows].T @ (points[rows] @ basis), len(points), 1024)
+        return np.sum(parts, axis=0)
+
+    return times
 
 
 def _principal_axes(points: Array, weights: Array, width: int, rng: np.random.Generator) -> Array:
     shares = (weights / weights.sum()).astype(np.float32)
     points -= shares @ points
     points *= np.sqrt(shares)[:, None]
-
-    def covariance_times(basis: Array) -> Array:
-        parts = map_blocks(lambda rows: points[rows].T @ (points[rows] @ basis), len(points), 1024)
-        return np.sum(parts, axis=0)
-
+    covariance_times = _covariance_product(points)
     n_directions = min(width + SPARE_DIRECTIONS, points.shape[1])
     basis = rng.standard_normal((points.shape[1], n_directions), np.float32)
     for _ in range(POWER_STEPS):

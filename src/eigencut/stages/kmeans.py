@@ -8,10 +8,11 @@ from functools import partial
 
 import numpy as np
 
+from eigencut.compute.devices import active_device
 from eigencut.compute.jit import kernel
 from eigencut.compute.lanes import WIDTH, fill, load, multiply_add, store, subtract
 from eigencut.compute.progress import say
-from eigencut.compute.types import Array
+from eigencut.compute.types import Array, Matrix
 from eigencut.stages.neighbours import Panels, exact_neighbours
 
 
@@ -84,7 +85,7 @@ def group_means(points: Array, weights: Array, labels: Array) -> Array:
     return sums.astype(np.float32)[used]
 
 
-def assign(points: Array, centres: Array) -> Centres:
+def assign(points: Matrix, centres: Array) -> Centres:
     nearest = exact_neighbours(points, centres, 1)
     return Centres(centres, nearest.index[:, 0], nearest.squared[:, 0])
 
@@ -95,10 +96,12 @@ def _describe_round(number: int, weights: Array, fitted: Centres) -> str:
 
 def lloyd(points: Array, weights: Array, seeds: Array, rounds: int) -> Centres:
     """Improve the seeds by at most `rounds` steps. A centre that loses all its points goes."""
-    fitted = assign(points, seeds)
+    # A device gets the points once. The means are cheap, and the host sums them in a fixed order.
+    queries = points if (device := active_device()) is None else device.keep(points)
+    fitted = assign(queries, seeds)
     say(lambda: f"Initialization complete: {len(seeds)} k-means centres")
     for number in range(rounds):
-        previous, fitted = fitted, assign(points, group_means(points, weights, fitted.labels))
+        previous, fitted = fitted, assign(queries, group_means(points, weights, fitted.labels))
         say(partial(_describe_round, number, weights, fitted))
         if np.array_equal(previous.labels, fitted.labels):
             break

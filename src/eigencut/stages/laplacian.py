@@ -1,7 +1,10 @@
 """Products of a graph's random-walk Laplacian with a block of vectors."""
 
+from typing import Protocol
+
 import numpy as np
 
+from eigencut.compute.devices import active_device
 from eigencut.compute.jit import kernel
 from eigencut.compute.lanes import WIDTH, fill, load, multiply_add, prefetch, store, subtract
 from eigencut.compute.threads import map_blocks, rows_per_block
@@ -30,7 +33,7 @@ def _step(
         for column in range(0, width, WIDTH):
             own, total = load(vectors, node * width + column), fill(0.0)
             for edge in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
-                ahead = np.uint64(min(np.int64(edge) + LOOK_AHEAD, last_edge))
+                ahead = np.uint64(min(np.int64(edge) + LOOK_AHEAD, last_edge))  # type: ignore[arg-type]
                 prefetch(vectors, targets[ahead] * width + column)
                 # Differences keep the small eigenvalues exact in float32.
                 gap = subtract(own, load(vectors, targets[edge] * width + column))
@@ -51,3 +54,63 @@ def laplacian_step(
     arrays = graph.starts, graph.targets, graph.weights, graph.mass, graph.leak, vectors, out
     block = rows_per_block((len(graph.targets) / len(graph) + 4) * vectors.shape[1])
     map_blocks(lambda rows: _step(*arrays, factors, rows.start, rows.stop), len(graph), block)
+
+
+class VectorBlock(Protocol):
+    """Vectors V over a graph's nodes, and all that the eigensolver does to them."""
+
+    def advance(self, factors: tuple[float, float, float]) -> None:
+        """With factors (a, b, c), replace V by a L V + b V + c (the V of the step before)."""
+
+    def products(self) -> Array:
+        """Stack V' M V, V' M L V and the column sums of M V, where M holds the masses."""
+
+    def rotate(self, rotation: Array, values: Array) -> Array:
+        """After `products`, replace V by V @ rotation. Return the norms of L V - V * values."""
+
+    def result(self) -> Array:
+        """V, as float32."""
+
+
+class HostVectors:
+    """A `VectorBlock` that works in the float32 array it is given."""
+
+    def __init__(self, graph: Graph, vectors: Array) -> None:
+        self.graph, self.vectors, self.spare = graph, vectors, np.zeros_like(vectors)
+        self.block = rows_per_block(vectors.shape[1] ** 2)
+
+    def advance(self, factors: tuple[float, float, float]) -> None:
+        laplacian_step(self.graph, self.vectors, self.spare, factors)
+        self.vectors, self.spare = self.spare, self.vectors
+
+    def products(self) -> Array:
+        laplacian_step(self.graph, self.vectors, self.spare, (1.0, 0.0, 0.0))
+
+        def of_rows(rows: slice) -> Array:
+            plain, images = (block[rows].astype(np.float64) for block in (self.vectors, self.spare))
+            weighted = plain.T * self.graph.mass[rows]
+            return np.vstack([weighted @ plain, weighted @ images, weighted.sum(1)])
+
+        return np.sum(map_blocks(of_rows, len(self.graph), self.block), axis=0)
+
+    def rotate(self, rotation: Array, values: Array) -> Array:
+        rotation, shifts = rotation.astype(np.float32), values.astype(np.float32)
+
+        def of_rows(rows: slice) -> Array:
+            self.vectors[rows] = self.vectors[rows] @ rotation
+            errors = self.spare[rows] @ rotation - self.vectors[rows] * shifts
+            return self.graph.mass[rows].astype(np.float32) @ np.square(errors, out=errors)
+
+        return np.sqrt(np.sum(map_blocks(of_rows, len(self.graph), self.block), axis=0))
+
+    def result(self) -> Array:
+        return self.vectors
+
+
+def vector_block(graph: Graph, vectors: Array) -> VectorBlock:
+    """Hand float32 vectors, a multiple of sixteen of them, over to the device in use."""
+    if (device := active_device()) is None:
+        return HostVectors(graph, vectors)
+    from eigencut.stages.pytorch.vectors import DeviceVectors
+
+    return DeviceVectors(device, graph, vectors)

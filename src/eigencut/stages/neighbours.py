@@ -5,9 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from eigencut.compute.devices import active_device
 from eigencut.compute.lanes import WIDTH
 from eigencut.compute.threads import map_blocks, rows_per_block
-from eigencut.compute.types import Array
+from eigencut.compute.types import Array, Matrix
 from eigencut.stages.distances import group_by, scan_cells, scan_panels
 
 # Enough queries that each cell's points are used many times while they are in cache.
@@ -59,8 +60,15 @@ class Panels:
     def points(self) -> Array:
         return self.values.transpose(0, 2, 1)[self.ids >= 0]
 
-    def search(self, queries: Array, count: int) -> Neighbours:
+    def cell_sizes(self) -> Array:
+        return np.diff(np.append(0, (self.ids >= 0).sum(axis=1).cumsum())[self.starts])
+
+    def search(self, queries: Matrix, count: int) -> Neighbours:
         """Compare every query with every point."""
+        if (device := active_device()) is not None:
+            from eigencut.stages.pytorch.search import DevicePoints
+
+            return DevicePoints.of(device, self).search(queries, count)
         queries = np.ascontiguousarray(queries, np.float32)
         found = Neighbours.none(len(queries), count)
 
@@ -73,7 +81,11 @@ class Panels:
         return found
 
 
-def exact_neighbours(queries: Array, points: Array, count: int) -> Neighbours:
+def exact_neighbours(queries: Matrix, points: Array, count: int) -> Neighbours:
+    if (device := active_device()) is not None:
+        from eigencut.stages.pytorch.search import DevicePoints
+
+        return DevicePoints(device, points).search(queries, count)
     return Panels.pack(points).search(queries, count)
 
 
@@ -87,18 +99,27 @@ class CellIndex:
     def points(self) -> Array:
         return self.members.points()
 
-    def search(self, queries: Array, count: int, probes: int) -> Neighbours:
+    def search(self, queries: Matrix, count: int, probes: int) -> Neighbours:
         """Find the `count` nearest points in each query's `probes` nearest cells."""
         if probes >= len(self.members.starts) - 1:
             return self.members.search(queries, count)
+        found = self._search_cells(queries, count, probes)
+        short = np.flatnonzero(found.index[:, -1] < 0)
+        short = short[~np.isnan(queries[short, 0])]
+        if len(short):  # their cells held too few points
+            again = self.members.search(queries[short], count)
+            found.index[short], found.squared[short] = again.index, again.squared
+        return found
+
+    def _search_cells(self, queries: Matrix, count: int, probes: int) -> Neighbours:
+        if (device := active_device()) is not None:
+            from eigencut.stages.pytorch.search import probe
+
+            return probe(device, self, queries, count, probes)
         found = Neighbours.none(len(queries), count)
         map_blocks(
             lambda rows: self._probe(queries[rows], probes, found[rows]), len(queries), PROBED_BLOCK
         )
-        short = np.flatnonzero((found.index[:, -1] < 0) & ~np.isnan(queries[:, 0]))
-        if len(short):  # their cells held too few points
-            again = self.members.search(queries[short], count)
-            found.index[short], found.squared[short] = again.index, again.squared
         return found
 
     def _probe(self, queries: Array, probes: int, found: Neighbours) -> None:
