@@ -33,12 +33,15 @@ def cluster(
     scale: opt.Scale = None,
     graph: opt.Graph = False,
     use_rep: opt.UseRep = None,
-    min_clusters: opt.MinClusters = 1,
+    min_clusters: opt.MinClusters = None,
     max_clusters: opt.MaxClusters = None,
+    method: opt.MethodOption = opt.Method.default,
     metric: opt.MetricOption = opt.Metric.auto,
     device: opt.Device = "cpu",
     jobs: opt.Jobs = None,
     seed: opt.Seed = 0,
+    scheduler: opt.Scheduler = None,
+    array: opt.ArrayName = None,
     sheet: opt.SheetName = None,
     header_row: opt.HeaderRow = None,
     separator: opt.Separator = None,
@@ -48,26 +51,31 @@ def cluster(
     """Find the clusters in a file."""
     from eigencut.cli.destinations import Destinations
     from eigencut.cli.jobs import run_cluster
+    from eigencut.cli.methods import MethodChoice
     from eigencut.files.dataset import ColumnOptions, ReadOptions
 
     if jobs:
         # Read once, when Polars is first imported.
         os.environ["POLARS_MAX_THREADS"] = str(jobs)
     chosen, mark = tuple(columns or ()), opt.DECIMAL_MARKS[decimal]
+    parameters = {
+        "n_clusters": clusters if clusters == "auto" else int(clusters),
+        "min_clusters": min_clusters,
+        "max_clusters": max_clusters,
+        "metric": metric.value,
+        "device": device,
+        "n_jobs": jobs,
+        "random_state": seed,
+    }
     run_cluster(
         data,
-        ReadOptions(graph, chosen, header_row, separator, mark, encoding, sheet),
+        ReadOptions(graph, chosen, header_row, separator, mark, encoding, sheet, array),
         ColumnOptions(chosen, tuple(exclude or ()), tuple(text or ()), scale, use_rep),
-        {
-            "n_clusters": clusters if clusters == "auto" else int(clusters),
-            "min_clusters": min_clusters,
-            "max_clusters": max_clusters,
-            "metric": metric.value,
-            "device": device,
-            "n_jobs": jobs,
-            "random_state": seed,
-        },
+        MethodChoice(
+            method, {name: value for name, value in parameters.items() if value is not None}
+        ),
         Destinations(output, report, save_model, force, json),
+        scheduler,
     )
 
 
@@ -78,6 +86,8 @@ def predict(
     output: opt.Output = None,
     force: opt.Force = False,
     json: opt.Json = False,
+    scheduler: opt.Scheduler = None,
+    array: opt.ArrayName = None,
     sheet: opt.SheetName = None,
     header_row: opt.HeaderRow = None,
     separator: opt.Separator = None,
@@ -90,8 +100,8 @@ def predict(
     from eigencut.files.dataset import ReadOptions
 
     mark = opt.DECIMAL_MARKS[decimal]
-    reading = ReadOptions(False, (), header_row, separator, mark, encoding, sheet)
-    run_predict(model, data, reading, Destinations(output, force=force, json=json))
+    reading = ReadOptions(False, (), header_row, separator, mark, encoding, sheet, array)
+    run_predict(model, data, reading, Destinations(output, force=force, json=json), scheduler)
 
 
 @app.command()

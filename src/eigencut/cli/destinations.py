@@ -46,6 +46,8 @@ class Destinations:
             raise ValueError(f"Cannot write {path}: its folder does not exist.")
         if not os.access(folder, os.W_OK):
             raise ValueError(f"Cannot write {path}: its folder is read-only.")
+        if any(source.is_dir() and folder.is_relative_to(source.resolve()) for source in inputs):
+            raise ValueError(f"{path} is inside the input folder, and would become part of it.")
         if not path.exists():
             return
         if any(_is_same_file(path, source) for source in inputs):

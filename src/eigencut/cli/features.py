@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from eigencut.files.dataset import Annotated, ColumnOptions, Dataset, Matrix, Table
+from eigencut.files.table_features import all_features
 
 if TYPE_CHECKING:
     from eigencut.files.columns import Column
@@ -47,7 +49,7 @@ def learn_features(dataset: Dataset, options: ColumnOptions) -> Features:
 
         selection = select_columns(dataset, options)
         preparation = Preparation.learn(selection.used, options.scale, dataset.decimal)
-        return replace(_encoded(preparation, selection.used), left_out=selection.left_out)
+        return replace(_encoded(dataset, preparation, selection.used), left_out=selection.left_out)
     is_edge_list = isinstance(dataset, Matrix) and "node" in dataset.identity
     if options.exclude or options.text or options.scale or (options.columns and not is_edge_list):
         raise ValueError("--columns, --exclude, --text and --scale are for tables of rows.")
@@ -70,23 +72,24 @@ def repeat_features(dataset: Dataset, model: Any) -> Features:
         from eigencut.files.preparation import Preparation
 
         preparation = Preparation.from_metadata(recipe["preparation"])
-        return _encoded(preparation, preparation.read_columns(dataset))
+        return _encoded(dataset, preparation, preparation.read_columns(dataset))
     if isinstance(dataset, Annotated):
         features = _from_cells(dataset.adata, recipe.get("representation") or "X")
         if recipe.get("genes") is not None and list(recipe["genes"]) != list(features.genes):
             raise ValueError("The file must have the model's genes, in the same order.")
         return features
     if isinstance(dataset, Table):
-        from eigencut.files.roles import read_bare_numbers
+        from eigencut.files.roles import bare_columns, read_bare_numbers
 
-        return Features(read_bare_numbers(dataset, model.n_features_in_))
+        encode = partial(read_bare_numbers, bare_columns(dataset, model.n_features_in_))
+        return Features(all_features(dataset, encode, encode(dataset)))
     if "label" in dataset.identity:
         # A LIBSVM file does not state its width, and features that the model never saw are void.
         dataset.values.resize(dataset.values.shape[0], model.n_features_in_)
     return Features(dataset.values)
 
 
-def _encoded(preparation: Preparation, columns: list[Column]) -> Features:
+def _encoded(table: Table, preparation: Preparation, columns: list[Column]) -> Features:
     from eigencut.files.preparation import count_incomplete_rows
 
     notes, n_incomplete = preparation.describe(), count_incomplete_rows(columns)
@@ -96,7 +99,7 @@ def _encoded(preparation: Preparation, columns: list[Column]) -> Features:
             "A missing number counts as its column's median, and a missing category as none."
         )
     return Features(
-        preparation.encode(columns),
+        all_features(table, preparation.prepare, preparation.encode(columns)),
         notes=tuple(notes),
         columns=columns,
         preparation=preparation,

@@ -1,12 +1,17 @@
 """What `cluster` and `predict` do, step by step."""
 
+from collections import deque
+from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import eigencut
 from eigencut.cli.destinations import Destinations
 from eigencut.cli.features import Features, learn_features, repeat_features
+from eigencut.cli.methods import MethodChoice
 from eigencut.cli.outcome import Outcome
+from eigencut.cli.placement import connected, gathered, is_streamed, on_workers
 from eigencut.cli.terminal import print_outcome, showing_progress
 from eigencut.compute.extras import needs_extra
 from eigencut.compute.progress import stage
@@ -20,21 +25,24 @@ def run_cluster(
     source: Path,
     reading: ReadOptions,
     columns: ColumnOptions,
-    parameters: dict[str, Any],
+    method: MethodChoice,
     destinations: Destinations,
+    scheduler: str | None = None,
 ) -> None:
     destinations.check(source)
     if destinations.report:
         with needs_extra("cli", "--report"):
             from eigencut.cli.report import write_report
     seconds: dict[str, float] = {}
-    with showing_progress():
+    reading = replace(reading, streamed=scheduler is not None)
+    with showing_progress(), connected(scheduler):
         dataset = _read(source, reading, destinations, seconds)
         with stage("preparing columns", seconds):
-            features = learn_features(dataset, columns)
+            features = _placed(learn_features(dataset, columns), scheduler)
         with stage("clustering", seconds):
-            model = _estimator(features, parameters).fit(features.values)
-        outcome = Outcome(source, dataset, features, model, model.labels_, True, seconds)
+            model = method.estimator(features.is_graph).fit(features.values)
+            labels = gathered(model.labels_)
+        outcome = Outcome(source, dataset, features, model, labels, True, seconds)
         _write_rows(outcome, destinations)
         if destinations.model:
             model.save(destinations.model, metadata=features.metadata())
@@ -45,27 +53,31 @@ def run_cluster(
 
 
 def run_predict(
-    model_path: Path, source: Path, reading: ReadOptions, destinations: Destinations
+    model_path: Path,
+    source: Path,
+    reading: ReadOptions,
+    destinations: Destinations,
+    scheduler: str | None = None,
 ) -> None:
     destinations.check(source, model_path)
     seconds: dict[str, float] = {}
-    with showing_progress():
+    reading = replace(reading, streamed=scheduler is not None)
+    with showing_progress(), connected(scheduler):
         model: Any = eigencut.load(model_path)
         if not hasattr(model, "predict"):
             raise ValueError(f"{model_path} holds a {type(model).__name__}, which has no clusters.")
         dataset = _read(source, reading, destinations, seconds)
         with stage("preparing columns", seconds):
-            features = repeat_features(dataset, model)
+            features = _placed(repeat_features(dataset, model), scheduler)
         with stage("predicting", seconds):
-            labels = model.predict(features.values)
+            labels = gathered(model.predict(features.values))
         outcome = Outcome(source, dataset, features, model, labels, False, seconds)
         _write_rows(outcome, destinations)
     print_outcome(outcome, destinations)
 
 
-def _estimator(features: Features, parameters: dict[str, Any]) -> Any:
-    affinity = "precomputed" if features.is_graph else "auto"
-    return eigencut.SpectralClustering(affinity=affinity, **parameters)
+def _placed(features: Features, scheduler: str | None) -> Features:
+    return features if scheduler is None else replace(features, values=on_workers(features.values))
 
 
 def _read(
@@ -80,11 +92,16 @@ def _read(
 
 def _write_rows(outcome: Outcome, destinations: Destinations) -> None:
     output = destinations.output
-    # Confidence is another pass over the rows, so it is found only if something will hold it.
-    if destinations.report or (output and output_format(output) != "npy"):
+    # Confidence is another pass over the rows, so it is found only if something will show it.
+    # For streamed rows, that pass runs as they are written.
+    confidence: Iterable[Any] = outcome.confidences()
+    is_written = output is not None and output_format(output) != "npy"
+    if is_written and not is_streamed(outcome.features.values):
         with stage("confidence", outcome.seconds):
-            outcome.confidence = outcome.model.confidence(outcome.features.values)
+            confidence = list(confidence)
+    elif destinations.report and not is_written:
+        with stage("confidence", outcome.seconds):
+            deque(confidence, maxlen=0)
     if output:
         with stage("writing", outcome.seconds):
-            notes = write(output, outcome.dataset, outcome.labels, outcome.confidence)
-        outcome.writing_notes += notes
+            outcome.writing_notes += write(output, outcome.dataset, outcome.labels, confidence)

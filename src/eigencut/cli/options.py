@@ -13,6 +13,13 @@ class Metric(StrEnum):
     cosine = "cosine"
 
 
+class Method(StrEnum):
+    default = "default"
+    nhasc = "nhasc"
+    graph_learning = "graph-learning"
+    autoencoder = "autoencoder"
+
+
 class DecimalMark(StrEnum):
     point = "point"
     comma = "comma"
@@ -38,7 +45,8 @@ Data = Annotated[
     Path,
     Argument(
         metavar="DATA",
-        help="CSV, TSV, Parquet, xlsx, .npy, .npz, LIBSVM, Matrix Market or .h5ad; - for stdin.",
+        help="CSV, TSV, Parquet (or a folder of it), xlsx, .npy, .npz, Zarr, HDF5, LIBSVM, "
+        "Matrix Market or .h5ad; - for stdin.",
     ),
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file written by --save-model.")]
@@ -60,13 +68,19 @@ Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
 Clusters = Annotated[
     str, Option("--clusters", "-k", metavar="K", callback=_n_clusters, help="How many clusters.")
 ]
-MinClusters = Annotated[int, Option(min=1, metavar="K", help="The fewest that auto may choose.")]
+MinClusters = Annotated[
+    int | None, Option(min=1, metavar="K", help="The fewest that auto may choose.")
+]
 MaxClusters = Annotated[
     int | None, Option(min=1, metavar="K", help="The most that auto may choose.")
 ]
+MethodOption = Annotated[Method, Option(help="The default, or one of three published methods.")]
 MetricOption = Annotated[Metric, Option(help="Auto is cosine for text and sparse data.")]
 Device = Annotated[str, Option(metavar="NAME", help="Where to compute.")]
 Jobs = Annotated[int | None, Option(min=1, metavar="N", help="Threads.  [default: all cores]")]
+Scheduler = Annotated[
+    str | None, Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+]
 Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the same clusters.")]
 
 Columns = Annotated[list[str] | None, Option(metavar="A,B", help="Use only these columns.")]
@@ -81,6 +95,7 @@ UseRep = Annotated[
     str | None, Option(metavar="KEY", help="For .h5ad: cluster this entry of obsm, or X.")
 ]
 
+ArrayName = Annotated[str | None, Option(metavar="NAME", help="The Zarr or HDF5 array to read.")]
 SheetName = Annotated[str | None, Option(metavar="NAME", help="The worksheet to read.")]
 HeaderRow = Annotated[
     int | None, Option(min=0, metavar="N", help="The row with the column names; 0 for none.")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -11,7 +12,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from eigencut.cli.features import Features
-from eigencut.files.dataset import STANDARD_STREAM, Dataset
+from eigencut.cli.placement import in_batches
+from eigencut.compute.rows import tally
+from eigencut.files.dataset import STANDARD_STREAM, Dataset, Table
 from eigencut.files.names import listing
 
 if TYPE_CHECKING:
@@ -30,6 +33,7 @@ class Outcome:
     # False if the rows were placed in the clusters of a saved model.
     is_fit: bool
     seconds: dict[str, float]
+    # Each cluster's total, once `confidences` has been run through.
     confidence: np.ndarray | None = None
     writing_notes: list[str] = field(default_factory=list)
 
@@ -48,7 +52,18 @@ class Outcome:
             return []
         from eigencut.files.profiles import profile_clusters
 
-        return profile_clusters(columns, preparation, self.labels, self.model.n_clusters_)
+        stream = self.dataset.stream if isinstance(self.dataset, Table) else None
+        labels = self.labels[stream.sample_rows] if stream else self.labels
+        return profile_clusters(columns, preparation, labels, self.model.n_clusters_)
+
+    def confidences(self) -> Iterator[np.ndarray]:
+        """Each row's confidence, in batches."""
+        k, start = self.model.n_clusters_, 0
+        self.confidence = np.zeros(k)
+        for batch in in_batches(self.model.confidence, self.features.values):
+            self.confidence += tally(self.labels[start : start + len(batch)], k, batch)[:k]
+            start += len(batch)
+            yield batch
 
     def input_notes(self) -> list[str]:
         by_reason = defaultdict(list)
@@ -72,13 +87,13 @@ class Outcome:
 
     def clusters(self) -> list[dict[str, Any]]:
         k = self.model.n_clusters_
-        sizes = np.bincount(self.labels, minlength=k)
+        sizes = tally(self.labels, k, None)[:k]
         clusters: list[dict[str, Any]] = [
             {"cluster": number, "size": int(size), "share": float(size / len(self.labels))}
             for number, size in enumerate(sizes)
         ]
         if self.confidence is not None:
-            means = np.bincount(self.labels, self.confidence, k) / np.maximum(sizes, 1)
+            means = self.confidence / np.maximum(sizes, 1)
             for cluster, mean in zip(clusters, means, strict=True):
                 cluster["confidence"] = float(mean)
         for summary in self.model.summary_ if self.is_fit else ():

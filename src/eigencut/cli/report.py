@@ -1,19 +1,25 @@
 """One self-contained HTML page about a clustering."""
 
 import base64
+import copy
 import io
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import jinja2
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from eigencut import plot
 from eigencut.cli.outcome import Outcome
+from eigencut.cli.placement import is_streamed
 from eigencut.compute.atomic import atomic_path
+from eigencut.estimators.checks import as_rows
+from eigencut.files.dataset import Matrix, Table
 from eigencut.files.table_writing import as_table
+from eigencut.stages.sampling import spread_sample
 
 # What fits across a page, and in a glance.
 _COLUMNS_SHOWN = 12
@@ -23,6 +29,9 @@ _CANDIDATES_SHOWN = 6
 _DOTS_PER_INCH = 160
 # A bar is full at this many standard deviations.
 _FULL_EFFECT = 2.5
+# Streamed rows that the view chooses from: more than it draws, within 64 MB of float32.
+_VIEWED_ROWS = 200_000
+_VIEWED_VALUES = 2**24
 
 
 def write_report(path: Path, outcome: Outcome) -> None:
@@ -43,11 +52,24 @@ def write_report(path: Path, outcome: Outcome) -> None:
         headings=headings,
         typical_rows=typical_rows,
         full_effect=_FULL_EFFECT,
-        view=_picture(lambda ax: plot.clusters(model, outcome.features.values, ax=ax), 9.6, 5.4),
+        view=_picture(lambda ax: plot.clusters(*_viewed(outcome), ax=ax), 9.6, 5.4),
         spectrum=_picture(lambda ax: plot.spectrum(model, ax=ax), 5.6, 2.9),
     )
     with atomic_path(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _viewed(outcome: Outcome) -> tuple[Any, Any]:
+    """The model and the rows for the 2-d view, which for streamed rows are a sample."""
+    values = outcome.features.values
+    if not is_streamed(values):
+        return outcome.model, values
+    n_rows, width = values.shape
+    size = n_rows if outcome.features.is_graph else min(_VIEWED_ROWS, _VIEWED_VALUES // width + 1)
+    rows = spread_sample(n_rows, size, np.random.default_rng(0))
+    model = copy.copy(outcome.model)
+    model.labels_ = outcome.labels[rows]
+    return model, as_rows(values).take(rows)
 
 
 def _picture(draw: Callable[[Axes], object], width: float, height: float) -> str:
@@ -64,7 +86,12 @@ def _typical_rows(
 
     A report is made to be passed on, so it shows only what was clustered on, and one id.
     """
-    cells, features = as_table(outcome.dataset).cells, outcome.features
+    dataset, features = outcome.dataset, outcome.features
+    by_number = ["row"], [[[str(row)] for row in each["typical_rows"]] for each in clusters]
+    is_numbered = isinstance(dataset, Matrix) and not dataset.identity
+    if is_numbered or (isinstance(dataset, Table) and dataset.stream):
+        return by_number
+    cells = as_table(dataset).cells
     names = cells.columns
     if features.preparation:
         ids = [name for name, reason in features.left_out.items() if reason == "an id"]
@@ -74,7 +101,7 @@ def _typical_rows(
         names = names[:1]
     names = names[:_COLUMNS_SHOWN]
     if not names:
-        return ["row"], [[[str(row)] for row in each["typical_rows"]] for each in clusters]
+        return by_number
     rows = (cells[each["typical_rows"], names].rows() for each in clusters)
     return names, [[[_shortened(cell) for cell in row] for row in each] for each in rows]
 

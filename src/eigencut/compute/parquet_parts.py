@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -26,6 +27,7 @@ PIECES_A_BATCH = 4
 class ParquetFiles:
     """Files with one schema, each with the row counts of its row groups."""
 
+    folder: Path
     schema: Any
     row_groups: dict[Path, list[int]]
     values_a_row: int
@@ -52,23 +54,35 @@ class ParquetFiles:
             values_a_row = max(values_a_row, n_values // largest.num_rows)
         if not row_groups:
             raise ValueError(f"{path} holds no Parquet file with rows.")
-        return cls(schema, row_groups, values_a_row)
+        return cls(path.resolve(), schema, row_groups, values_a_row)
 
     @property
     def n_rows(self) -> int:
         return sum(map(sum, self.row_groups.values()))
 
+    @property
+    def partition_keys(self) -> list[str]:
+        """Columns that the files hold in their paths, as in year=2024/part.parquet."""
+        keys = (key for file in self.row_groups for key in self._partition(file))
+        return [key for key in dict.fromkeys(keys) if key not in self.schema.names]
+
+    def _partition(self, file: Path) -> dict[str, str]:
+        steps = (unquote(step).partition("=") for step in file.relative_to(self.folder).parts[:-1])
+        return {key: value for key, mark, value in steps if mark}
+
     def parts(self, columns: Sequence[str] | None = None) -> list[Part]:
-        """Runs of row groups, which yield record batches."""
+        """Runs of row groups, which yield record batches of `columns`, or of all and the keys."""
         parts, wanted = [], batch_rows(self.values_a_row)
         read = partial(_batches, columns or self.schema.names, wanted // PIECES_A_BATCH + 1)
+        keys = [] if columns else self.partition_keys
         for file, sizes in self.row_groups.items():
+            partition = {key: self._partition(file).get(key) for key in keys}
             run, n_rows = [], 0
             for number, size in enumerate(sizes):
                 run.append(number)
                 n_rows += size
                 if n_rows and (n_rows >= wanted or number == len(sizes) - 1):
-                    parts.append(Part(n_rows, partial(read, file, run)))
+                    parts.append(Part(n_rows, partial(read, file, run, partition)))
                     run, n_rows = [], 0
         return parts
 
@@ -100,9 +114,14 @@ def _opened(file: Path) -> Iterator[Any]:
             raise ValueError(f"{file} is damaged or not a Parquet file: {error}") from None
 
 
-def _batches(columns: Sequence[str], size: int, file: Path, groups: list[int]) -> Iterator[Any]:
+def _batches(
+    columns: Sequence[str], size: int, file: Path, groups: list[int], partition: dict[str, Any]
+) -> Iterator[Any]:
     with _opened(file) as parquet:
-        yield from parquet.iter_batches(size, groups, list(columns), use_threads=False)
+        for batch in parquet.iter_batches(size, groups, list(columns), use_threads=False):
+            for key, value in partition.items():
+                batch = batch.append_column(key, pa.repeat(pa.scalar(value, "string"), len(batch)))
+            yield batch
 
 
 def stream_parquet(path: Path) -> StreamedRows:

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 import scipy.sparse as sp
 
+from eigencut.compute.devices import device_block_rows
 from eigencut.compute.halves import widened
 from eigencut.compute.threads import fill_blocks, map_blocks
 from eigencut.compute.types import Array, Matrix
@@ -78,7 +79,7 @@ def naming_first_bad_row(check_all: Callable[[], object]) -> Iterator[None]:
 
 
 def block_rows(width: int) -> int:
-    return min(BLOCK_VALUES // width + 1, MOST_BLOCK_ROWS)
+    return device_block_rows(width) or min(BLOCK_VALUES // width + 1, MOST_BLOCK_ROWS)
 
 
 def sample_block_rows(width: int) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from eigencut.compute import progress
+from eigencut.compute.devices import active_device
 from eigencut.compute.rows import (
     ArrayRows,
     BlockFunction,
@@ -27,6 +28,8 @@ BATCH_VALUES = 2**23
 MOST_BATCH_ROWS = 2**20
 # Sparse rows of text hold some hundreds of values.
 SPARSE_BATCH_ROWS = 2**15
+# A device's blocks are large, and two let one be copied while the other is worked on.
+DEVICE_BLOCKS = 2
 
 
 def batch_rows(width: int) -> int:
@@ -54,19 +57,21 @@ def joined(pieces: Sequence[Matrix]) -> Matrix:
     return sp.vstack(pieces, format="csr") if sp.issparse(pieces[0]) else np.concatenate(pieces)
 
 
-def regrouped(pieces: Iterable[Matrix], size: int) -> Iterator[Matrix]:
+def regrouped(
+    pieces: Iterable[Any], size: int, join: Callable[[list[Any]], Any] = joined
+) -> Iterator[Any]:
     """The same rows in groups of exactly `size`, and then any that are left."""
     held, room = [], size
     for piece in pieces:
         start = 0
         while piece.shape[0] - start >= room:
-            yield joined([*held, piece[start : start + room]])
+            yield join([*held, piece[start : start + room]])
             held, start, room = [], start + room, size
         if start < piece.shape[0]:
             held.append(piece[start:])
             room -= piece.shape[0] - start
     if held:
-        yield joined(held)
+        yield join(held)
 
 
 def among(indices: Array, first_row: int, n_rows: int) -> Array:
@@ -133,5 +138,5 @@ class StreamedRows:
     def _batch(self, block: int) -> int:
         """Whole blocks, as an array in memory is cut, and as many for each thread."""
         wanted = SPARSE_BATCH_ROWS if self.is_sparse else batch_rows(self.shape[1])
-        round_of_blocks = block * thread_count()
+        round_of_blocks = block * (DEVICE_BLOCKS if active_device() else thread_count())
         return max(1, wanted // round_of_blocks) * round_of_blocks

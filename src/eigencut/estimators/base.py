@@ -90,7 +90,7 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         return rows
 
     def transform(self, X: Any) -> Any:
-        """Return each row's place in the spectral embedding, interpolated from its nearest nodes."""
+        """Return each row's place in the spectral embedding, interpolated from nearby nodes."""
         rows = self._new_rows(X)
         with self._working():
             return self._network.embed(rows, self._vectors.astype(float_type(X), copy=False))

@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import polars as pl
 
+    from eigencut.compute.streams import Part
+    from eigencut.compute.types import Array
+
 STANDARD_STREAM = "-"
 
 
@@ -22,6 +25,9 @@ class ReadOptions:
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | None = None
+    array: str | None = None
+    # Leave the rows on disk however few they are, for workers to read.
+    streamed: bool = False
 
 
 @dataclass(frozen=True)
@@ -53,8 +59,17 @@ class Sheet:
 
 
 @dataclass(frozen=True)
+class TableStream:
+    """All rows of a table that stays on disk, and which of them its sample holds."""
+
+    parts: list[Part]
+    sample_rows: Array
+    values_a_row: int
+
+
+@dataclass(frozen=True)
 class Table:
-    """Cells exactly as they were read."""
+    """Cells exactly as they were read: all of them, or a sample of `stream`."""
 
     cells: pl.DataFrame
     # The header as typed. Names in `cells` differ where these are blank or repeated.
@@ -66,6 +81,11 @@ class Table:
     dialect: Dialect | None = None
     sheet: Sheet | None = None
     notes: tuple[str, ...] = ()
+    stream: TableStream | None = None
+
+    @property
+    def n_rows(self) -> int:
+        return sum(part.n_rows for part in self.stream.parts) if self.stream else len(self.cells)
 
     def place(self, row: int, column: str) -> str:
         number = row + 1 if self.file_rows is None else self.file_rows[row]

@@ -10,6 +10,8 @@ _FORMATS = {
     "parquet": (".parquet", ".pq"),
     "workbook": (".xlsx", ".xlsm"),
     "npy": (".npy",),
+    "zarr": (".zarr",),
+    "hdf5": (".h5", ".hdf5"),
     "npz": (".npz",),
     "libsvm": (".libsvm", ".svm", ".svmlight"),
     "market": (".mtx",),
@@ -29,6 +31,8 @@ def extension(path: Path) -> str:
 
 
 def input_format(path: Path) -> str:
+    if path.is_dir():
+        return "zarr" if extension(path) == ".zarr" else "parquet"
     # Pipes have no extension.
     if not extension(path):
         return "delimited"

@@ -7,7 +7,7 @@ from pathlib import Path
 
 # Ten times a long novel.
 MAX_CELL_BYTES = 10 * 2**20
-# Everything but .npy is held in memory, where it takes two or three times its unpacked size.
+# What is not streamed is held in memory, where it takes two or three times its unpacked size.
 MAX_UNPACKED_BYTES = 16 * 2**30
 # Tables of mostly zeros shrink about 300 times; one byte repeated shrinks 1,000 times.
 MAX_EXPANSION = 500

@@ -6,16 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from eigencut.compute.stores import open_npy
 from eigencut.files.dataset import Matrix
 from eigencut.files.limits import check_archive, check_unpacked
 
 
 def read_npy(path: Path, graph: bool) -> Matrix:
-    try:
-        values = np.lib.format.open_memmap(path, mode="r")
-    except ValueError as error:
-        raise ValueError(f"{path} is not a whole .npy file of plain numbers: {error}") from None
-    return _dense(values, graph)
+    return _dense(open_npy(path), graph)
 
 
 def read_npz(path: Path, graph: bool) -> Matrix:

@@ -107,6 +107,9 @@ class Preparation:
 
         return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
 
+    def prepare(self, table: Table) -> Any:
+        return self.encode(self.read_columns(table))
+
     def describe(self) -> list[str]:
         """What was done to each kind of column, in sentences."""
         scaling = "scaled to unit variance" if self.scaled else "left in their own units"

@@ -9,9 +9,10 @@ from gzip import BadGzipFile
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from eigencut.compute import stores
 from eigencut.compute.extras import needs_extra
 from eigencut.files import matrices
-from eigencut.files.dataset import STANDARD_STREAM, Dataset, ReadOptions, Table
+from eigencut.files.dataset import STANDARD_STREAM, Dataset, Matrix, ReadOptions, Table
 from eigencut.files.formats import extension, input_format
 from eigencut.files.limits import unpack
 
@@ -25,8 +26,6 @@ def read(path: Path, options: ReadOptions) -> Dataset:
     if str(path) != STANDARD_STREAM:
         if not path.exists():
             raise FileNotFoundError(f"{path} does not exist.")
-        if path.is_dir():
-            raise ValueError(f"{path} is a folder. Name a file.")
         if path.is_file() and path.stat().st_size == 0:
             raise ValueError(f"{path} is empty.")
     try:
@@ -39,7 +38,16 @@ def read(path: Path, options: ReadOptions) -> Dataset:
 
 
 def _read(path: Path, options: ReadOptions) -> Dataset:
-    match file_format := input_format(path):
+    file_format = input_format(path)
+    if options.array and file_format not in ("zarr", "hdf5"):
+        raise ValueError("--array is for Zarr and HDF5 files.")
+    match file_format:
+        case "zarr":
+            return Matrix(stores.stream_zarr(path, options.array), options.graph)
+        case "hdf5":
+            return Matrix(stores.stream_hdf5(path, options.array), options.graph)
+        case "npy" if options.streamed:
+            return Matrix(stores.stream_npy(path), options.graph)
         case "npy":
             return matrices.read_npy(path, options.graph)
         case "npz":
@@ -66,7 +74,7 @@ def _read_table(path: Path, options: ReadOptions, find_header: HeaderFinder) -> 
         case "parquet":
             from eigencut.files.parquet import read_parquet
 
-            return read_parquet(path, options)
+            return read_parquet(path, options, is_edge_list=options.graph)
         case "workbook":
             from eigencut.files.workbook import read_workbook
 

@@ -80,15 +80,21 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
     return Selection(used, left_out)
 
 
-def read_bare_numbers(table: Table, width: int) -> np.ndarray:
-    """A table as a matrix, in the file's order, for a model that was fitted on an array."""
+def bare_columns(table: Table, width: int) -> list[str]:
+    """The columns, in the file's order, for a model that was fitted on an array."""
     names = table.cells.columns
     vectors = [name for name in names if is_vector(table.cells[name])]
     if len(vectors) == 1:
-        return read_column(table, vectors[0], "vector").values.to_numpy()
+        return vectors
     if len(names) != width:
         names = [name for name in names if _judge(table, name) != "an id"]
         names = [name for name in names if is_numeric(table.cells[name])]
+    return names
+
+
+def read_bare_numbers(names: list[str], table: Table) -> np.ndarray:
+    if len(names) == 1 and is_vector(table.cells[names[0]]):
+        return read_column(table, names[0], "vector").values.to_numpy()
     return pl.DataFrame([read_numbers(table, name) for name in names]).to_numpy()
 
 
@@ -114,9 +120,8 @@ def _judge(table: Table, name: str) -> Column | str:
     if column.kind == "number":
         if _EVENT_NAME.search(words) and values.is_between(*_SPREADSHEET_DAYS).all():
             return "a date or time"
-        return (
-            "an id" if _is_serial(values, words, name == table.cells.to_series().name) else column
-        )
+        is_first, n_unseen = name == table.cells.to_series().name, table.n_rows - len(cells)
+        return "an id" if _is_serial(values, words, is_first, n_unseen) else column
     if values.n_unique() <= min(MAX_CATEGORIES, max(2, len(values) // 2)):
         return column
     if sample(values).str.count_matches(" ").to_numpy().mean() + 1 >= _PROSE_WORDS:
@@ -148,7 +153,7 @@ def _is_earlier_result(name: str, cells: pl.DataFrame) -> bool:
     return match is not None and {f"cluster{match[1]}", f"confidence{match[1]}"} <= {*cells.columns}
 
 
-def _is_serial(values: pl.Series, words: str, is_first: bool) -> bool:
+def _is_serial(values: pl.Series, words: str, is_first: bool, n_unseen: int) -> bool:
     """Whether distinct whole numbers look handed out rather than measured."""
     some = sample(values)
     if not (some == some.round()).all() or not some.is_unique().all():
@@ -156,7 +161,7 @@ def _is_serial(values: pl.Series, words: str, is_first: bool) -> bool:
     numbers = values.to_numpy()
     if (numbers % 1).any() or not values.is_unique().all():
         return False
-    is_run = numbers.max() - numbers.min() + 1 == len(numbers)
+    is_run = numbers.max() - numbers.min() + 1 <= len(numbers) + n_unseen
     fewest_digits, most_digits = (len(f"{end:.0f}") for end in (numbers.min(), numbers.max()))
     if _SERIAL_NAME.search(words) or fewest_digits == most_digits >= _ID_DIGITS:
         return True

@@ -24,38 +24,51 @@ def check_writable(path: Path, dataset: Dataset) -> None:
         raise ValueError(f"Cannot write {path.name}: only an .h5ad input can be saved as .h5ad.")
     if file_format not in ("npy", "h5ad"):
         with needs_extra("cli", f"Writing {path.name}"):
-            from eigencut.files.table_writing import as_table, check_fits
+            from eigencut.files.table_writing import check_fits
 
-            check_fits(as_table(dataset), file_format)
+            check_fits(dataset, file_format)
 
 
 def write(path: Path, dataset: Dataset, labels: np.ndarray, confidence: Any) -> list[str]:
     """Write the result whole or not at all, and return notes on anything that had to change.
 
-    A .npy file holds only the labels, and needs no `confidence`.
+    `confidence` is an array, or an iterable of its batches. A .npy file holds only the labels.
     """
+    try:
+        return _write(path, dataset, labels, confidence)
+    except BrokenPipeError:
+        raise  # the reader of standard output has seen enough
+    except OSError as error:
+        if error.filename:
+            raise
+        raise OSError(f"Cannot write {path}, and the disk may be full: {error}") from None
+
+
+def _write(path: Path, dataset: Dataset, labels: np.ndarray, confidence: Any) -> list[str]:
     file_format = output_format(path)
     if file_format == "npy":
         with atomic_path(path) as scratch, scratch.open("wb") as file:
             np.save(file, labels)
         return []
     names = _result_names(_column_names(dataset))
-    added = dict(zip(names, (labels, confidence), strict=True))
+    batches = [confidence] if isinstance(confidence, np.ndarray) else confidence
     notes = [] if names[0] == "cluster" else [f"The new columns are {' and '.join(names)}."]
     if file_format == "h5ad":
         from eigencut.files.h5ad import write_h5ad
 
         assert isinstance(dataset, Annotated)
+        added = dict(zip(names, (labels, np.concatenate(list(batches))), strict=True))
         with atomic_path(path) as scratch:
             write_h5ad(scratch, dataset.adata, added)
         return notes
 
-    from eigencut.files.table_writing import as_table, write_table
+    from eigencut.files.table_writing import with_results, write_tables
 
+    tables = with_results(dataset, labels, batches, names, file_format)
     if str(path) == STANDARD_STREAM:
-        return notes + write_table(sys.stdout.buffer, path, as_table(dataset), added)
+        return notes + write_tables(sys.stdout.buffer, path, tables)
     with atomic_path(path) as scratch, scratch.open("wb") as file:
-        return notes + write_table(file, path, as_table(dataset), added)
+        return notes + write_tables(file, path, tables)
 
 
 def _column_names(dataset: Dataset) -> Collection[str]:

@@ -61,7 +61,7 @@ class Network:
         return rows.map(lambda block: membership.anchors(space.search(block, space.voters), labels))
 
     def affinity_matrix(self, anchors: Array) -> Matrix:
-        """Rows by rows: representatives have their edges, and others one to their representative."""
+        """Rows by rows: representatives have their edges, and others one to their anchor."""
         if self.affinity is not None:
             return self.affinity
         graph, shape = self.graph, (len(anchors), len(anchors))

@@ -1,0 +1,262 @@
+"""Data beyond memory and beyond one process, against its targets. Prints a Markdown table.
+
+    python benchmarks/large.py --mnist PATH/mnist.npz
+    python benchmarks/large.py rings workers --scale 0.1
+
+Each target runs in a process of its own, on files written just before, which are therefore in the
+page cache. Allocated memory is anonymous resident memory, sampled every 10 ms: it leaves out the
+mapped file, which the system can drop at any time. Needs Linux, dask-ml, 8 GB of free disk and,
+to generate the embeddings, 16 GB of memory.
+"""
+
+import argparse
+import multiprocessing
+import resource
+import tempfile
+import threading
+import time
+import warnings
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import workloads
+from measure import resident_mb
+from scipy.optimize import linear_sum_assignment
+
+import eigencut
+
+MB = 2**20
+CAP_BYTES = 2 * 10**9
+BATCH_ROWS = 1_000_000
+WORKER_CHUNK_ROWS = 500_000
+ESTIMATE_ROWS, ESTIMATE_WORKERS = 10**9, 100
+
+
+def accuracy(truth, labels):
+    k = int(max(truth.max(), labels.max())) + 1
+    table = np.zeros(k * k, np.int64)
+    for start in range(0, len(truth), BATCH_ROWS):
+        rows = slice(start, start + BATCH_ROWS)
+        table += np.bincount(truth[rows].astype(int) * k + labels[rows], minlength=k * k)
+    table = table.reshape(k, k)
+    return table[linear_sum_assignment(-table)].sum() / len(truth)
+
+
+@contextmanager
+def measured():
+    """Yield a dictionary that receives the block's seconds and peak allocated memory."""
+    cost, done = {"before": resident_mb("RssAnon"), "peak": 0}, threading.Event()
+
+    def watch():
+        while not done.wait(0.01):
+            cost["peak"] = max(cost["peak"], resident_mb("RssAnon"))
+
+    watcher, start = threading.Thread(target=watch, daemon=True), time.perf_counter()
+    watcher.start()
+    yield cost
+    cost["seconds"] = time.perf_counter() - start
+    done.set()
+    watcher.join()
+
+
+def apart(function, *arguments):
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
+def fit(X, k):
+    return eigencut.SpectralClustering(k, random_state=0).fit(X)
+
+
+def write_rings(folder, n):
+    X = np.lib.format.open_memmap(folder / "X.npy", "w+", np.float32, (n, 2))
+    rng, y = np.random.default_rng(0), np.empty(n, np.int8)
+    for start in range(0, n, BATCH_ROWS):
+        rows = slice(start, start + BATCH_ROWS)
+        X[rows], y[rows] = workloads.rings(len(y[rows]), rng)
+    X.flush()
+    np.save(folder / "y.npy", y)
+
+
+def write_embeddings(folder, n):
+    values, y = workloads.embeddings(n, np.random.default_rng(0))
+    X = np.lib.format.open_memmap(folder / "X.npy", "w+", np.float16, values.shape)
+    X[:] = values
+    X.flush()
+    np.save(folder / "y.npy", y)
+
+
+def fit_file(folder, n_rows=None, cap=None):
+    if cap:
+        resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
+    X, y = (np.load(folder / name, mmap_mode="r")[:n_rows] for name in ("X.npy", "y.npy"))
+    k = int(y.max()) + 1
+    fit(X[:20_000], k).predict(X[:100])  # loads the kernels
+    with measured() as cost:
+        labels = fit(X, k).labels_
+    beyond_labels = cost["peak"] - cost["before"] - labels.nbytes / MB
+    return cost | {"accuracy": accuracy(y, labels), "beyond_labels": beyond_labels}
+
+
+def rings(folder, options):
+    n = int(1e8 * options.scale)
+    apart(write_rings, folder, n)
+    full, tenth = apart(fit_file, folder), apart(fit_file, folder, n // 10)
+    yield (
+        f"{n:,} rows of `rings` from a .npy file",
+        "accuracy >= 0.999, <= 30 s, <= 600 MB beyond the labels",
+        f"{full['accuracy']:.4f}, {full['seconds']:.1f} s, {full['beyond_labels']:.0f} MB",
+        full["accuracy"] >= 0.999 and full["seconds"] <= 30 and full["beyond_labels"] <= 600,
+    )
+    growth = full["seconds"] / tenth["seconds"]
+    yield (
+        f"The same, against {n // 10:,} rows",
+        "<= 11x the time",
+        f"{growth:.1f}x ({tenth['seconds']:.1f} s and {tenth['beyond_labels']:.0f} MB for those)",
+        growth <= 11,
+    )
+
+
+def embeddings(folder, options):
+    n = int(1e7 * options.scale)
+    apart(write_embeddings, folder, n)
+    run = apart(fit_file, folder, None, CAP_BYTES)
+    yield (
+        f"{n:,} x 384 `embeddings` in float16 from a file, allocation capped at 2 GB",
+        "accuracy >= 0.99",
+        f"{run['accuracy']:.4f}, {run['seconds']:.1f} s, {run['peak']:.0f} MB in all",
+        run["accuracy"] >= 0.99,
+    )
+
+
+def against_dask_ml(spec):
+    import dask.array as da
+    from methods import dask_ml
+
+    def ours(X, k, *_):
+        return fit(da.from_array(X, chunks=(len(X) // 4 + 1, -1)), k).labels_.compute()
+
+    warnings.simplefilter("ignore")
+    X, y, _ = workloads.make(spec)
+    k, runs = int(y.max()) + 1, []
+    expected = fit(X, k).labels_
+    for method in (ours, dask_ml):
+        method(X[:: len(X) // 2000], k, False, 0)
+        with measured() as cost:
+            labels = method(X, k, False, 0)
+        runs.append(cost | {"accuracy": accuracy(y, labels)})
+    return *runs, accuracy(y, expected)
+
+
+def peer(folder, options):
+    specs = {f"{int(1e6 * options.scale):,} rows of `rings`": f"rings:{1e6 * options.scale}"}
+    for name, spec in (specs | ({"MNIST": options.mnist} if options.mnist else {})).items():
+        ours, theirs, in_memory = apart(against_dask_ml, spec)
+        lead = theirs["seconds"] / ours["seconds"]
+        yield (
+            f"{name} as a Dask array of four chunks, on Dask's threads",
+            "10x faster than dask-ml, with the in-memory accuracy",
+            f"{lead:.1f}x: {ours['seconds']:.2f} s against {theirs['seconds']:.1f} s. Accuracy "
+            f"{ours['accuracy']:.4f} (in memory {in_memory:.4f}, dask-ml {theirs['accuracy']:.2f})",
+            lead >= 10 and ours["accuracy"] >= in_memory,
+        )
+
+
+def write_blobs(folder, n):
+    """Ten Gaussian groups in 16 columns, as an uncompressed Zarr array."""
+    import zarr
+
+    rng, y = np.random.default_rng(0), np.empty(n, np.int8)
+    centres = 3 * rng.standard_normal((10, 16), np.float32)
+    X = zarr.create_array(
+        folder / "X.zarr",
+        shape=(n, 16),
+        dtype="f4",
+        chunks=(WORKER_CHUNK_ROWS, 16),
+        compressors=None,
+    )
+    for start in range(0, n, BATCH_ROWS):
+        rows = slice(start, start + BATCH_ROWS)
+        y[rows] = groups = rng.integers(10, size=len(y[rows]))
+        X[rows] = centres[groups] + rng.standard_normal((len(groups), 16), np.float32)
+    np.save(folder / "y.npy", y)
+
+
+def fit_on_workers(folder, n_workers):
+    import dask.array as da
+    from distributed import Client, LocalCluster
+
+    from eigencut.compute.dask_rows import DaskRows
+
+    on_workers, take = [], DaskRows.take
+
+    def timed_take(*arguments):
+        start = time.perf_counter()
+        taken = take(*arguments)
+        on_workers.append(time.perf_counter() - start)
+        return taken
+
+    options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers, **options) as cluster, Client(cluster):
+        X = da.from_zarr(str(folder / "X.zarr"))
+        few = X[:20_000].rechunk((500, -1))
+        fit(few, 10).predict(few).compute()  # loads the kernels in every process
+        DaskRows.take = timed_take
+        with measured() as cost:
+            model = fit(X, 10)
+        score = accuracy(np.load(folder / "y.npy"), model.labels_.compute())
+    passes = sum(on_workers) + model.diagnostics_["seconds"]["labels"]
+    return cost | {"accuracy": score, "passes": passes}
+
+
+def workers(folder, options):
+    n = int(4e7 * options.scale)
+    apart(write_blobs, folder, n)
+    one, two = (apart(fit_on_workers, folder, count) for count in (1, 2))
+    gain = one["seconds"] / two["seconds"]
+    yield (
+        f"{n:,} x 16 from Zarr on two workers of one thread",
+        "client <= 1 GB, >= 1.6x faster than on one",
+        f"{two['peak']:.0f} MB with the scheduler, {gain:.2f}x: {two['seconds']:.1f} s against "
+        f"{one['seconds']:.1f} s. Accuracy {two['accuracy']:.4f}",
+        two["peak"] * MB <= 1e9 and gain >= 1.6,
+    )
+    serial, a_row = two["seconds"] - two["passes"], 2 * two["passes"] / n
+    shared = ESTIMATE_ROWS * a_row / ESTIMATE_WORKERS
+    options.notes.append(
+        f"On two workers, the passes over the rows took {two['passes']:.1f} s, which is "
+        f"{a_row * 1e6:.2f} microseconds of one core a row, and the serial part {serial:.1f} s. "
+        f"Estimate for a billion such rows on {ESTIMATE_WORKERS} workers of one core: "
+        f"{serial:.1f} s + 10^9 x {a_row * 1e6:.2f} microseconds / {ESTIMATE_WORKERS} = "
+        f"{serial + shared:.0f} s."
+    )
+
+
+TARGETS = {target.__name__: target for target in (rings, embeddings, peer, workers)}
+
+
+def main():
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("targets", nargs="*", help=f"any of {', '.join(TARGETS)}; by default all")
+    parser.add_argument("--scale", type=float, default=1, help="the share of the rows to use")
+    parser.add_argument("--mnist", help="an .npz file of X and y; without it, MNIST is left out")
+    parser.add_argument("--folder", help="where to write the data, which is then deleted")
+    options = parser.parse_args()
+    if unknown := set(options.targets) - set(TARGETS):
+        parser.error(f"unknown target: {', '.join(unknown)}")
+    options.notes = []
+    print("| Work | Target | Measured | Met |\n| --- | --- | --- | --- |", flush=True)
+    for name in options.targets or TARGETS:
+        with tempfile.TemporaryDirectory(dir=options.folder) as folder:
+            for *cells, met in TARGETS[name](Path(folder), options):
+                verdict = "scaled down" if options.scale < 1 else "yes" if met else "**no**"
+                print(f"| {' | '.join(cells)} | {verdict} |", flush=True)
+    print("", *options.notes, sep="\n")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,33 @@
+"""The estimator that --method names."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import eigencut
+from eigencut.cli.options import Method
+
+_PUBLISHED = {
+    Method.nhasc: "NHASC",
+    Method.graph_learning: "GraphLearningClustering",
+    Method.autoencoder: "AutoencoderClustering",
+}
+
+
+@dataclass(frozen=True)
+class MethodChoice:
+    method: Method
+    parameters: dict[str, Any]
+
+    def estimator(self, is_graph: bool) -> Any:
+        method, parameters = self.method, self.parameters
+        if method is Method.default:
+            affinity = "precomputed" if is_graph else "auto"
+            return eigencut.SpectralClustering(affinity=affinity, **parameters)
+        if is_graph:
+            raise ValueError(
+                f"--method {method} builds its own graph, so it needs rows of features."
+            )
+        estimator = getattr(eigencut, _PUBLISHED[method])()
+        if unknown := sorted(parameters.keys() - estimator.get_params().keys()):
+            raise ValueError(f"--method {method} does not take --{unknown[0].replace('_', '-')}.")
+        return estimator.set_params(**parameters)
