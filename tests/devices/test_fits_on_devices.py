@@ -123,6 +123,24 @@ def test_a_tensor_of_many_blocks(device, monkeypatch):
             call(X)
 
 
+def test_predicting_a_tensor_moves_neither_its_rows_nor_the_index_twice(device, monkeypatch):
+    from eigencut.compute import torch_device
+
+    X = tensor_on(device, BLOBS)
+    model, up, down = fit(X, device=device), [], []
+    staged, numpy = torch_device._staged, torch.Tensor.numpy
+    monkeypatch.setattr("eigencut.compute.tensor_rows.block_rows", lambda width: 100)
+    monkeypatch.setattr(torch_device, "_staged", lambda a, **k: up.append(a.size) or staged(a, **k))
+    monkeypatch.setattr(
+        torch.Tensor,
+        "numpy",
+        lambda t, force=False: down.append(force * t.numel()) or numpy(t.cpu()),
+    )
+    model.predict(X)
+    assert sum(down) < 4 * len(X)
+    assert sum(up) < 1.5 * len(X) * model.diagnostics_["n_features_used"]
+
+
 @pytest.mark.parametrize("array", [np.ones(5), np.ones((0, 3)), np.ones((4, 2), complex)])
 def test_tensors_that_are_not_rows_of_real_numbers(array):
     with pytest.raises(ValueError, match="tensor of real numbers"):

@@ -1,6 +1,7 @@
 """The default method: eigenvectors, then the cheapest tolled cut of their pieces."""
 
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -9,11 +10,12 @@ from eigencut.compute.types import Array
 from eigencut.recipes.model import Clustering, Diagnostics, Network
 from eigencut.recipes.networks import Built, Source
 from eigencut.stages import partition, rounding
+from eigencut.stages.cluster_count import rank_counts
 from eigencut.stages.eigenvectors import Spectrum, solve
 from eigencut.stages.graph import Graph
 from eigencut.stages.library_solvers import finish_with
-from eigencut.stages.mixture import smooth_boundaries
-from eigencut.stages.spaces import DenseSpace
+from eigencut.stages.mixture import smooth_boundaries, smooth_topics
+from eigencut.stages.spaces import DenseSpace, SparseSpace
 
 # The refined cut repairs rough eigenvectors. An embedding, or labels read off one, cannot.
 ROUGH_TOLERANCE = 5e-3
@@ -24,6 +26,9 @@ SPARE_VECTORS = 8
 MOST_VECTOR_VALUES = 2**25
 # scikit-learn's number of k-means restarts.
 KMEANS_RESTARTS = 10
+# With the count unknown, solve as for this many clusters: 32 vectors, which can reveal far more.
+EXPECTED_CLUSTERS = 12
+MOST_CANDIDATES = 10
 
 
 @dataclass(frozen=True)
@@ -41,10 +46,40 @@ def cluster(built: Built, counts: range, choices: Choices, source: Source) -> Cl
     """Cut the network into the best of `counts` clusters."""
     network, rng, diagnostics = built.network, source.rng, source.diagnostics
     require_enough_nodes(network, counts[0])
-    count = counts[0] if len(counts) == 1 else 10
-    spectrum = eigenvectors(network.graph, count, choices, rng, diagnostics)
-    labels = cut(network, spectrum, min(count, len(network.graph)), choices, rng, diagnostics)
-    return Clustering(network, spectrum, labels, built.anchors)
+    if len(counts) == 1:
+        spectrum = eigenvectors(network.graph, counts[0], choices, rng, diagnostics)
+        labels = cut(network, spectrum, counts[0], choices, rng, diagnostics)
+        return Clustering(network, spectrum, labels, built.anchors)
+    expected = min(max(EXPECTED_CLUSTERS, counts[0]), counts[-1])
+    spectrum = eigenvectors(network.graph, expected, choices, rng, diagnostics)
+    with stage("cluster count", diagnostics.seconds):
+        candidates = _candidates(network, spectrum, counts, rng)
+    count = candidates[0]["n_clusters"]
+    if too_few_vectors(spectrum, count, choices):
+        spectrum = eigenvectors(network.graph, count, choices, rng, diagnostics)
+    labels = cut(network, spectrum, count, choices, rng, diagnostics)
+    return Clustering(network, spectrum, labels, built.anchors, candidates)
+
+
+def _candidates(
+    network: Network, spectrum: Spectrum, counts: range, rng: np.random.Generator
+) -> list[dict[str, Any]]:
+    """The cluster counts worth considering, best first."""
+    points = network.space.index.points() if isinstance(network.space, DenseSpace) else None
+    ranking = rank_counts(network.graph, spectrum, points, counts, rng)
+    scores = dict(zip(ranking.counts.tolist(), ranking.scores.tolist(), strict=True))
+    best = int(ranking.counts[0])
+    if network.islands is not None and len(network.islands.bridges):
+        # The graph cannot see that a small island is far away, so the best count may omit it.
+        missed = network.islands.count_missed(network.weights, ranking.labels)
+        best = min(best + missed, counts[-1])
+    scores = {best: 0.0} | scores | {best: float(ranking.scores[0])}
+    return [{"n_clusters": k, "score": score} for k, score in scores.items()][:MOST_CANDIDATES]
+
+
+def too_few_vectors(spectrum: Spectrum, count: int, choices: Choices) -> bool:
+    needed = count if choices.assign_labels else min(count, partition.MOST_VECTORS)
+    return len(spectrum.values) < needed and not choices.n_components
 
 
 def embed(network: Network, choices: Choices, source: Source) -> tuple[Array, Array]:
@@ -104,7 +139,8 @@ def cut(
         if choices.assign_labels:
             vectors = spectrum.vectors[:, : choices.n_components or count]
             return _classical_cut(vectors, network.weights, count, choices, rng)
-        spectrum = replace(spectrum, vectors=spectrum.vectors[:, : choices.n_components])
+        used = slice(choices.n_components)
+        spectrum = replace(spectrum, values=spectrum.values[used], vectors=spectrum.vectors[:, used])
         toll = partition.toll_for(network.graph, spectrum.values, count)
         diagnostics.facts["toll"] = float(toll * count / network.graph.mass.sum())
         cuts = [_refined_cut(network, spectrum, count, rng) for _ in range(choices.n_init or 1)]
@@ -131,13 +167,15 @@ def _refined_cut(
         graph = graph.subgraph(rest)
         spectrum = replace(spectrum, vectors=spectrum.vectors[rest])
     # 3. Over-cluster the embedding, and merge the pieces along the cheapest cut.
-    pieces = partition.make_pieces(graph, spectrum.vectors, count, rng)
+    pieces = partition.make_pieces(graph, spectrum, count, rng)
     inner = partition.refined_cut(graph, spectrum, pieces, count - n_outposts, rng)
-    # 4. Smooth the boundaries of small clusters.
+    # 4. Smooth boundaries that rest on few or unreliable edges.
+    toll = partition.toll_for(graph, spectrum.values, count - n_outposts)
     if isinstance(network.space, DenseSpace):
-        toll = partition.toll_for(graph, spectrum.values, count - n_outposts)
         points = network.space.index.points()[rest]
         inner = smooth_boundaries(graph, points, network.weights[rest], inner, toll)
+    elif isinstance(network.space, SparseSpace):
+        inner = smooth_topics(graph, network.space.index.rows, network.weights, inner, toll)
     labels[rest] = n_outposts + inner
     return labels
 

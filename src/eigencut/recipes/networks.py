@@ -37,6 +37,7 @@ from eigencut.stages.spaces import (
 EXACT_ROWS = 3000
 # Text needs many neighbours, as most of a document's share only a word or two with it.
 SPARSE_NEIGHBOURS = 40
+SM = 2
 # Asking for many neighbours leaves room for fewer nodes: the bound on their product.
 MOST_ASKED_EDGES = 20_000_000
 
@@ -90,7 +91,7 @@ def adaptive(source: Source, n_clusters: int, n_neighbors: int | None) -> Built:
     usual = affinity.neighbour_count(len(chosen))
     with stage("neighbours", source.diagnostics.seconds):
         found = chosen.neighbours(
-            n_neighbors or (usual if dense else min(SPARSE_NEIGHBOURS, 2 * usual))
+            n_neighbors or (usual if dense else min(SPARSE_NEIGHBOURS, round(SM * usual)))
         )
     with stage("graph", source.diagnostics.seconds):
         spacing, dimension = affinity.node_spacing(found), intrinsic_dimension(found)

@@ -19,7 +19,8 @@ LIGHTEST = 1e-24
 # A graph is regularised if this share of its nodes has one or two edges, as social, web and
 # citation graphs do. Meshes and neighbour graphs do not, and regularising would harm them.
 DANGLING_SHARE = 0.02
-LEAK = 1.0
+# The share of the mean degree that regularising adds. More blurs sparse graphs' real clusters.
+LEAK = 0.2
 
 
 @dataclass(frozen=True)
@@ -112,7 +113,7 @@ def _asymmetry(adjacency: Sparse) -> Array:
 
 
 def regularised(graph: Graph) -> Graph:
-    """Add the mean degree to every node's, so that loosely tied nodes cannot form clusters."""
+    """Add to every node's degree, so that loosely tied nodes cannot form clusters."""
     leak = np.full(len(graph), LEAK * graph.degree.mean())
     return replace(graph, mass=graph.mass + leak, leak=leak)
 

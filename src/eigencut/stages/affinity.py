@@ -22,7 +22,7 @@ LEAST_NEIGHBOURS = 10
 SCALE_NEIGHBOURS = 10
 # The Gaussian's variance for each intrinsic dimension. In many dimensions all neighbours are
 # about equally far, and what differences there are are noise.
-VARIANCE_PER_DIMENSION = 0.75
+VARIANCE_PER_DIMENSION = 0.5
 KERNEL_POWER = 1.3
 # An edge between two clusters has few shared neighbours; this power makes that count.
 SHARED_POWER = 3
@@ -33,7 +33,8 @@ VALLEY_POWER = 2
 EVEN_MASS = 8.0
 # No edge is lighter, so that an outlier still follows its neighbours.
 FAINTEST = 1e-9
-ONE_WAY = 1.0
+ONE_WAY = 0.4
+MASS_VALLEY = 0.3
 
 
 def neighbour_count(n_nodes: int) -> int:
@@ -115,10 +116,15 @@ def sparse_graph(found: Neighbours, points: Sparse, node_weights: Array) -> Grap
     cosines = (own + other - found.squared) / (2 * np.sqrt(own) * np.sqrt(other))
     weights = cosines.clip(0) ** SPARSE_POWER * shared_neighbours(found.index) ** SPARSE_SHARED
     links = symmetric_graph(found.index, np.maximum(weights, FAINTEST), node_weights)
-    return regularised(Graph.of(links))
+    d = links.sum(1).astype("f4") ** -np.float32(SPARSE_NORM)
+    links.data *= d[links.indices] * d.repeat(np.diff(links.indptr))
+    graph = Graph.of(links)
+    return replace(graph, mass=graph.mass + SPARSE_EVEN * graph.mass.mean())
+SPARSE_EVEN = 2.0
+SPARSE_NORM = 0.0
 
 
-SPARSE_POWER = 1.0
+SPARSE_POWER = 2.0
 SPARSE_SHARED = 0.0
 
 
@@ -144,5 +150,6 @@ def adaptive_graph(
         ends = bridges.ravel(), bridges[:, ::-1].ravel()
         adjacency += sp.csr_array((np.full(bridges.size, FAINTEST, "f4"), ends), adjacency.shape)
     graph = Graph.of(adjacency)
+    node_weights = node_weights * valley**MASS_VALLEY
     even = EVEN_MASS * graph.mass.sum() * node_weights / node_weights.sum()
     return replace(graph, mass=graph.mass + even)

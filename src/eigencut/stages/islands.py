@@ -66,14 +66,28 @@ class Islands:
 
         None does unless there is room for them all beside the large islands.
         """
-        large = self._large(weights, count)
+        numbers = self._distant(weights, count)
+        room = count - max(self._large(weights, count).sum(), 1)
+        return numbers if numbers.max() < room else np.full_like(numbers, -1)
+
+    def count_missed(self, weights: Array, labels: Array) -> int:
+        """How many more clusters it takes to give each large or distant island its own."""
+        count = int(labels.max()) + 1
+        large, distant = self._large(weights, count), self._distant(weights, count)
+        island = np.where(large[self.of_node], self.of_node + distant.max() + 1, distant)
+        kept = island >= 0
+        if not kept.any():
+            return 0
+        table = sp.csr_array((weights[kept], (island[kept], labels[kept])))
+        homes = table[np.diff(table.indptr) > 0].argmax(axis=1)
+        return len(homes) - len(np.unique(homes))
+
+    def _distant(self, weights: Array, count: int) -> Array:
         ends = self.of_node[self.bridges[: self.n_short]]
-        land = _components(ends[:, 0], ends[:, 1], len(large))
+        land = _components(ends[:, 0], ends[:, 1], len(self.bridges) + 1)
         sizes, total = np.bincount(land[self.of_node], weights), weights.sum()
         least = max(LEAST_ROWS, LEAST_ROOT_SHARE * np.sqrt(total))
         small = (sizes >= least) & (sizes < LARGE_SHARE * total / count)
-        if small.sum() + max(large.sum(), 1) > count:
-            small[:] = False
         return np.where(small, small.cumsum() - 1, -1)[land][self.of_node]
 
     def _large(self, weights: Array, count: int) -> Array:

@@ -1,14 +1,16 @@
-"""Smoother boundaries for small clusters.
+"""Smoother boundaries, from a model of each whole cluster.
 
-Among a few dozen rows the cheapest cut follows chance gaps. A Gaussian for each cluster draws on
-all of its rows, so its boundary is better wherever the graph cannot tell the two apart.
+Among a few dozen rows, or noisy neighbours, the cheapest cut follows chance gaps. A model draws on
+all of a cluster's rows, so its boundary is better wherever the graph cannot tell the two apart.
 """
 
 import numpy as np
+import scipy.sparse as sp
 
-from eigencut.compute.types import Array
+from eigencut.compute.types import Array, Sparse
 from eigencut.stages.graph import Graph
 from eigencut.stages.partition import cut_cost
+from eigencut.stages.sparse_search import squared_lengths
 
 # The smoother cut may cost 1 + LENIENCE / sqrt(nodes a cluster) times the cheapest.
 LENIENCE = 30.0
@@ -20,7 +22,12 @@ MOST_ROUNDS = 10
 # Each covariance leans on the pooled one as if on this many rows a feature, and the pooled one
 # on a sphere likewise.
 POOLED_ROWS = 5
-SPHERE_ROWS = 3
+SPHERE_ROWS = 2
+# For sparse rows: rounds by words and then by neighbours, how much dearer a cut they may give,
+# and the bound on clusters x rows or columns (128 MB).
+TOPIC_ROUNDS = 3
+TOPIC_LENIENCE = 1.2
+MOST_TOPIC_VALUES = 2**25
 
 
 def smooth_boundaries(
@@ -45,6 +52,28 @@ def smooth_boundaries(
         ):
             return labels
     return current
+
+
+def smooth_topics(graph: Graph, rows: Sparse, weights: Array, labels: Array, toll: float) -> Array:
+    """Move sparse rows to the cluster whose summed words they, and their neighbours, fit best."""
+    count = int(labels.max()) + 1
+    if count * max(rows.shape) > MOST_TOPIC_VALUES:
+        return labels
+    walk = sp.diags_array(1 / np.maximum(graph.degree, 1e-30), dtype="f4") @ graph.adjacency()
+    own, current = squared_lengths(rows).astype(np.float32)[:, None], labels
+    for number in range(2 * TOPIC_ROUNDS):
+        members = np.eye(count, dtype=np.float32)[current] * weights[:, None].astype(np.float32)
+        if number < TOPIC_ROUNDS:
+            topics = rows.T @ members
+            # A row's own words are left out, or it would always fit its cluster best.
+            fits = (rows @ topics - own * members) / (np.linalg.norm(topics, axis=0) + 1e-30)
+        else:
+            near = walk @ (members / (members.sum(axis=0) + 1e-30))
+            fits = near + (further := walk @ near) + walk @ further
+        current = fits.argmax(axis=1).astype(np.int32)
+    whole = np.bincount(current, minlength=count).all()
+    limit = TOPIC_LENIENCE * cut_cost(graph, labels, toll)
+    return current if whole and cut_cost(graph, current, toll) <= limit else labels
 
 
 def _memberships(points: Array, shares: Array) -> Array:

@@ -99,15 +99,14 @@ def _merge(
             if mass[a] == 0:
                 continue
             stale = step == 0 or a == kept or partner[a] == kept or partner[a] == gone
+            alone = cut[a] <= 0  # with no links, any partner will do
             if stale:
                 best[a] = np.inf
             for b in range(0 if stale else kept, count if stale else kept + 1):
-                if (links[a, b] > 0 or best[a] > 1e9) and b != a and mass[b] > 0:
+                if (links[a, b] > 0 or alone) and b != a and mass[b] > 0:
                     joined = (cut[a] + cut[b] - 2 * links[a, b] + toll) / (mass[a] + mass[b])
                     change = joined - (cut[a] + toll) / mass[a] - (cut[b] + toll) / mass[b]
                     change *= luck[a] + luck[b]
-                    if links[a, b] == 0:  # unlinked groups merge only when no others can
-                        change = 1e12 + max(change, -1e11)
                     if change < best[a]:
                         best[a], partner[a] = change, b
         kept = -1
@@ -115,12 +114,13 @@ def _merge(
             if mass[a] > 0 and (kept < 0 or best[a] < best[kept]):
                 kept = a
         gone = partner[kept]
-        cut[kept] = max(cut[kept] + cut[gone] - 2 * links[kept, gone], 0.0)
         mass[kept] += mass[gone]
-        mass[gone] = 0
+        cut[kept] = mass[gone] = 0
         for other in range(count):
             links[kept, other] += links[gone, other]
             links[other, kept] = links[kept, other]
+            if other != kept and mass[other] > 0:
+                cut[kept] += links[kept, other]
             if root[other] == gone:
                 root[other] = kept
 
@@ -138,7 +138,7 @@ def _regroup(
     count: int,
 ) -> None:
     """Merge the `n_groups` groups of nodes greedily, in place, until `count` are left."""
-    links, tallies = np.zeros((n_groups, n_groups), np.float32), np.zeros((3, n_groups))
+    links, tallies = np.zeros((n_groups, n_groups)), np.zeros((3, n_groups))
     names = np.zeros((2, n_groups), np.int32)
     for node in range(len(groups)):
         own = groups[node]

@@ -9,9 +9,9 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from eigencut.compute.types import Array
-from eigencut.stages.eigenvectors import Spectrum
+from eigencut.stages.eigenvectors import GROUP_SIZE, LEAST_SHRINK, Spectrum
 from eigencut.stages.features import unit_rows
-from eigencut.stages.graph import Graph, contract
+from eigencut.stages.graph import Graph, contract, tight_groups
 from eigencut.stages.kmeans import kmeans
 from eigencut.stages.moves import polish, search
 from eigencut.stages.rounding import exactly
@@ -41,22 +41,34 @@ def vectors_wanted(n_clusters: int) -> int:
 
 def toll_for(graph: Graph, values: Array, count: int) -> float:
     """The toll for a cut into `count` clusters."""
-    leak = graph.leak.sum() / graph.mass.sum()
     rate = TOLL_OF_CUTS * values[:count].mean() + TOLL_OF_NEXT * values[: 2 * count + 1].max()
-    return float(max(rate - LEAK_OFF * leak, 1e-9) * graph.mass.sum() / count)
+    if count < len(values):
+        rate *= ((values[count - 1] + 1e-9) / (values[count] + 1e-9)) ** GAP
+    return float(max(rate, 1e-9) * graph.mass.sum() / count)
 
 
-LEAK_OFF = 1.0
 
 
-def make_pieces(graph: Graph, vectors: Array, n_clusters: int, rng: np.random.Generator) -> Array:
-    """Cluster the embedding into several pieces for each of `n_clusters` clusters."""
+FADE = 0.3
+GAP = 0.0
+VCYCLE = 1
+def make_pieces(
+    graph: Graph,
+    spectrum: Spectrum,
+    n_clusters: int,
+    rng: np.random.Generator,
+    count: int | None = None,
+) -> Array:
+    """Cluster the embedding into `count` pieces: by default, several for each cluster."""
     wanted = vectors_wanted(n_clusters)
-    count = min(PIECES_PER_VECTOR * wanted, len(graph) // 3, MOST_PIECES)
+    count = min(count or PIECES_PER_VECTOR * wanted, len(graph) // 3, MOST_PIECES)
     count = max(count, n_clusters + n_clusters // 4 + 2)
     if count >= len(graph):
         return np.arange(len(graph), dtype=np.int32)
-    points = unit_rows(vectors[:, :wanted])
+    values, vectors = spectrum.values[:wanted], spectrum.vectors[:, :wanted]
+    # The last vectors are mostly noise, so they count for less.
+    fading = (1 - 0.95 * (values - values[0]) / max(values[-1] - values[0], 1e-6)) ** FADE
+    points = unit_rows(vectors * fading.astype(np.float32))
     size = max(4000, 10 * count)
     pieces = kmeans(points, graph.mass, count, rng, rounds=PIECE_ROUNDS, sample_size=size).labels
     if wanted > vectors.shape[1]:
@@ -88,6 +100,7 @@ def merge_pieces(
     toll: float,
     rng: np.random.Generator,
     start: Array | None = None,
+    attempts: int | None = None,
 ) -> Array:
     """Search the graph of pieces, from the labels in `start` if given, and polish the nodes."""
     coarse = contract(graph, pieces)
@@ -95,7 +108,7 @@ def merge_pieces(
     if start is not None:
         groups[pieces] = start
     count = min(count, len(coarse))
-    attempts = min(ATTEMPTS_PER_CLUSTER * count, ATTEMPT_WORK // (count**2 + len(coarse.targets)))
+    attempts = attempts if attempts is not None else min(ATTEMPTS_PER_CLUSTER * count, ATTEMPT_WORK // (count**2 + len(coarse.targets)))
     labels = search(coarse, groups, count, toll, attempts, rng)[pieces]
     polish(graph, labels, toll, SWEEPS)
     return labels
@@ -109,7 +122,19 @@ def refined_cut(
     # The pieces' rough edges misprice cuts, so stop half-way and polish them first.
     halves = merge_pieces(graph, pieces, 2 * count, toll / 2, rng)
     labels = merge_pieces(graph, halves, count, toll, rng)
-    return merge_pieces(graph, overlay(overlay(pieces, halves), labels), count, toll, rng, labels)
+    labels = merge_pieces(graph, overlay(overlay(pieces, halves), labels), count, toll, rng, labels)
+    return polish_in_groups(graph, labels, toll) if VCYCLE else labels
+
+
+def polish_in_groups(graph: Graph, labels: Array, toll: float) -> Array:
+    """Move ever smaller groups of nodes: a patch on the wrong side cannot cross node by node."""
+    groups = overlay(tight_groups(graph, GROUP_SIZE), labels)
+    if 4 * (labels.max() + 1) < groups.max() < LEAST_SHRINK * len(graph):
+        coarse = np.empty(groups.max() + 1, np.int32)
+        coarse[groups] = labels
+        labels = polish_in_groups(contract(graph, groups), coarse, toll)[groups]
+    polish(graph, labels, toll, SWEEPS)
+    return labels
 
 
 def overlay(first: Array, second: Array) -> Array:

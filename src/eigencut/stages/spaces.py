@@ -27,7 +27,7 @@ class DenseSpace:
     voters: ClassVar[int] = 1
 
     def search(self, block: Matrix, count: int) -> Neighbours:
-        points = self.projection(block)
+        points = self.projection.for_search(block)
         return self.index.search(points, count, min(ATTACH_PROBES, max(points.shape[1], 2)))
 
 
