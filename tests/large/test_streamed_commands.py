@@ -98,7 +98,7 @@ def test_a_large_file_of_text_is_streamed(run, monkeypatch):
 
 
 def test_a_model_of_an_array_labels_a_streamed_table(run):
-    pl.DataFrame(X).write_parquet((Path("bare").mkdir(), "bare/0.parquet")[1])
+    pl.DataFrame(X).write_parquet("bare/0.parquet", mkdir=True)
     run("cluster x.npy -k 3 -o fitted.npy --save-model m")
     run("predict m bare -o predicted.npy")
     assert_array_equal(np.load("predicted.npy"), np.load("fitted.npy"))
@@ -117,6 +117,9 @@ def test_a_bad_cell_is_named_by_its_row_in_the_folder(run):
         ("cluster table -o out.xlsx", "write .parquet or .csv"),
         ("cluster table --graph", "one file"),
         ("cluster x.npy --array a", "Zarr and HDF5"),
+        ("cluster x.npy --method nhasc --graph", "rows of features"),
+        ("cluster x.npy --method nhasc --min-clusters 2", "does not take --min-clusters"),
+        ("cluster x.npy --method graph-learning", "add -k"),
     ],
 )
 def test_refusals(command, cause, run):
@@ -157,3 +160,28 @@ def test_ctrl_c_while_writing_leaves_nothing(name, run, monkeypatch):
     monkeypatch.setattr(Clusterer, "confidence", interrupting)
     run(f"cluster table -k 3 -o {name}", status=130)
     assert sorted(os.listdir()) == files
+
+
+@pytest.mark.parametrize(
+    ("method", "name"),
+    [
+        ("nhasc", "NHASC"),
+        ("graph-learning", "GraphLearningClustering"),
+        ("autoencoder", "AutoencoderClustering"),
+    ],
+)
+def test_a_published_method_by_name(method, name, run):
+    if method == "autoencoder":
+        pytest.importorskip("torch")
+    np.save("few.npy", X[:300])
+    run(f"cluster few.npy --method {method} -k 3 -o out.csv --save-model m")
+    model = eigencut.load("m")
+    assert type(model).__name__ == name
+    assert_array_equal(pl.read_csv("out.csv")["cluster"], model.labels_)
+    assert adjusted_rand_score(TRUTH[:300], model.labels_) == 1
+
+
+def test_a_damaged_chunk_is_reported(run):
+    zarr.create_array("x.zarr", data=X, chunks=(500, 2))
+    Path("x.zarr/c/3/0").write_bytes(b"not a chunk")
+    assert "rows 1500 to 1999" in run("cluster x.zarr", status=1)

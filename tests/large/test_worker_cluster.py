@@ -156,6 +156,9 @@ def test_losing_workers_changes_nothing(client, tmp_path):
 
 def test_the_manual_runs_as_written():
     page = (Path(__file__).parents[2] / "docs" / "large-data.md").read_text()
-    Path("examples.py").write_text("\n".join(re.findall(r"```python\n(.*?)```", page, re.S)))
-    printed = subprocess.run([sys.executable, "examples.py"], check=True, capture_output=True)
-    assert printed.stdout.split()[-1] == b"True"
+    on_disk, on_dask = (
+        subprocess.check_output([sys.executable, "-c", code])
+        for code in re.findall(r"```python\n(.*?)```", page, re.S)
+    )
+    assert on_disk == on_dask
+    assert len(on_disk.split()) == 2

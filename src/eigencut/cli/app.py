@@ -1,12 +1,18 @@
 """The commands and their exit codes. Each imports its work when run, to keep --help quick."""
 
+import atexit
+import gc
 import os
+import signal
 import sys
 from collections.abc import Sequence
 
 import typer
 
 from eigencut.cli import options as opt
+
+# New objects between garbage collections. Those made by imports are never garbage.
+_OBJECTS_A_COLLECTION = 500_000
 
 app = typer.Typer(
     help="Spectral clustering that needs no tuning.",
@@ -114,7 +120,9 @@ def demo() -> None:
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
-    arguments = sys.argv[1:] if arguments is None else arguments
+    if arguments is None:
+        arguments = sys.argv[1:]
+        _own_the_process()
     try:
         return app(list(arguments) or ["--help"], prog_name="eigencut", standalone_mode=False) or 0
     except typer.TyperException as error:
@@ -127,6 +135,13 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if os.environ.get("EIGENCUT_DEBUG"):
             raise
         return _fail(str(error))
+
+
+def _own_the_process() -> None:
+    gc.set_threshold(_OBJECTS_A_COLLECTION)
+    atexit.register(gc.freeze)  # the system frees memory faster than a last collection
+    # A batch system's stop is taken as Ctrl-C, so that unfinished files are removed.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def _fail(message: str, status: int = 1) -> int:

@@ -28,6 +28,8 @@ class MethodChoice:
                 f"--method {method} builds its own graph, so it needs rows of features."
             )
         estimator = getattr(eigencut, _PUBLISHED[method])()
+        if parameters["n_clusters"] == "auto" != estimator.n_clusters:
+            raise ValueError(f"--method {method} cannot choose the number of clusters: add -k.")
         if unknown := sorted(parameters.keys() - estimator.get_params().keys()):
             raise ValueError(f"--method {method} does not take --{unknown[0].replace('_', '-')}.")
         return estimator.set_params(**parameters)

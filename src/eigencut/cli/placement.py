@@ -1,6 +1,7 @@
 """Where the rows are worked on: in this process, or on the workers of --scheduler."""
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
@@ -25,7 +26,7 @@ def connected(scheduler: str | None) -> Iterator[None]:
     with needs_extra("dask", "--scheduler"):
         from distributed import Client, KilledWorker
 
-    with Client(scheduler) as client:
+    with Client(scheduler) as client:  # type: ignore[no-untyped-call]
         client.wait_for_workers(1, timeout=_WORKER_WAIT_SECONDS)
         try:
             yield
@@ -34,6 +35,8 @@ def connected(scheduler: str | None) -> Iterator[None]:
                 "Workers died again and again on the same rows. They may be short of memory: "
                 "see their logs."
             ) from None
+        except CancelledError as error:
+            raise ConnectionError(f"The scheduler dropped the work: {error}") from None
 
 
 def on_workers(values: Any) -> Any:

@@ -1,14 +1,19 @@
 """Rows in a Dask array. Block functions go to the rows, and results stay lazy."""
 
+# Most of Dask is not annotated.
+# mypy: allow-untyped-calls
+
+import warnings
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
-import dask
 import dask.array as da
 import numpy as np
 import scipy.sparse as sp
+from dask.base import compute
 from dask.delayed import delayed
 
 from eigencut.compute.devices import use_device
@@ -30,17 +35,22 @@ from eigencut.compute.types import Array, Matrix
 # A function of one chunk and the number of its first row.
 ChunkFunction = Callable[[Any, int], Any]
 
-# A model is tens of megabytes at most, and is put in the graph on purpose.
-_QUIETLY = {"distributed.admin.large-graph-warning-threshold": "1GB"}
 # Results that are fetched at a time: 64 MB of float32, and a chunk each for many workers.
 FETCHED_ROWS = 2**24
+
+
+@contextmanager
+def _sending_on_purpose() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        yield
 
 
 def _over_chunks(array: Any, function: ChunkFunction, like: Any, lengths: Any = None) -> Any:
     """`function` of each chunk, lazily. Results resemble `like`, and have `lengths` rows."""
     # The function is one task's result, so each worker fetches it once. Unlike scattered data,
     # it can be made again when the workers that held it are lost.
-    with dask.config.set(_QUIETLY):
+    with _sending_on_purpose():
         sent = delayed(_itself)(delayed(function, traverse=False)).persist()
     sizes = array.chunks[0]
     starts = da.from_array(np.cumsum([0, *sizes[:-1]]), chunks=1)
@@ -73,7 +83,8 @@ def _apply(function: BlockFunction, device: str, empty: Array, chunk: Matrix, st
 
 
 def _pick(indices: Array, chunk: Matrix, start: int) -> Matrix:
-    return chunk[among(indices, start, chunk.shape[0])]
+    rows = among(indices, start, chunk.shape[0])
+    return chunk if len(rows) == chunk.shape[0] else chunk[rows]
 
 
 def _is_bad(chunk: Matrix, start: int) -> Array:
@@ -123,7 +134,7 @@ class DaskRows:
         picked = picked.blocks[np.flatnonzero(counts)]
         with naming_first_bad_row(self._check_all):
             if function is None:
-                taken = joined(dask.compute(*picked.to_delayed().ravel()))
+                taken = joined(compute(*picked.to_delayed().ravel()))
                 return ArrayRows(taken).take(np.arange(len(indices)))
             blocks = picked.rechunk({0: sample_block_rows(self.shape[1])}, method="tasks")
             return replace(self, array=blocks).map(function).compute()
@@ -153,7 +164,7 @@ class DaskRows:
 
 
 def _frame_values(frame: Any) -> tuple[Any, Any]:
-    from dask.dataframe.utils import make_meta
+    from dask.dataframe.dispatch import make_meta
 
     for name, dtype in frame.dtypes.items():
         if dtype.kind not in "biuf":
@@ -179,7 +190,7 @@ def tally_on_workers(anchors: Any, n_nodes: int, weights: Array | None) -> Array
         chunks=(n_nodes + 1,),
         meta=np.empty(0),
     )
-    with dask.config.set(_QUIETLY):
+    with _sending_on_purpose():
         return totals.reshape(-1, n_nodes + 1).sum(axis=0).compute()
 
 

@@ -34,7 +34,12 @@ def stream_array(open_array: Callable[[], Any]) -> StreamedRows:
 
 
 def _read(open_array: Callable[[], Any], rows: slice) -> Iterator[Array]:
-    values = np.asarray(open_array()[rows])
+    try:
+        values = np.asarray(open_array()[rows])
+    except (OSError, RuntimeError, ValueError) as error:
+        raise ValueError(
+            f"Cannot read rows {rows.start} to {rows.stop - 1}, which may be damaged: {error}"
+        ) from None
     yield values.reshape(len(values), -1)
 
 

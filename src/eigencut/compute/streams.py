@@ -61,7 +61,8 @@ def regrouped(
     pieces: Iterable[Any], size: int, join: Callable[[list[Any]], Any] = joined
 ) -> Iterator[Any]:
     """The same rows in groups of exactly `size`, and then any that are left."""
-    held, room = [], size
+    held: list[Any] = []
+    room = size
     for piece in pieces:
         start = 0
         while piece.shape[0] - start >= room:

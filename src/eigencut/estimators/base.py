@@ -69,14 +69,14 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         weights = checks.as_weights(sample_weight, rows.shape[0])
         for name in self._fitted_state():
             delattr(self, name)
-        vars(self).pop("_stream", None)
+        self.__dict__.pop("_stream", None)
         validate_data(self, _described(X, rows), skip_check_array=True)
         cosine = self.metric == "cosine" or (self.metric == "auto" and rows.is_sparse)
         rng = np.random.default_rng(checks.draw_seed(self.random_state))
         return Source(rows, weights, cosine, rng, Diagnostics({"n_rows": rows.shape[0]}))
 
     def _end_fit(self, diagnostics: Diagnostics) -> None:
-        self.diagnostics_ = diagnostics.facts | {
+        self.diagnostics_: dict[str, Any] = diagnostics.facts | {
             "seconds": diagnostics.seconds,
             "warnings": diagnostics.warnings,
         }
@@ -118,7 +118,7 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def __copy__(self) -> Self:
         """Unlike a pickle, a copy keeps its link to streamed rows."""
         other = object.__new__(type(self))
-        vars(other).update(vars(self))
+        other.__dict__.update(self.__dict__)
         return other
 
     def _fitted_state(self) -> dict[str, Any]:

@@ -77,7 +77,7 @@ def as_rows(X: Any, device: str = "cpu") -> Rows:
     if (rows := outside_rows(X, device)) is not None:
         return rows
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(np.float64).filled(np.nan) if np.ma.is_masked(X) else X.data
+        X = np.ma.filled(X.astype(np.float64), np.nan) if np.ma.is_masked(X) else X.data
     plain = type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "biuf"
     if not (plain and X.ndim == 2 and X.size):
         X = _checked_array(X)

@@ -2,7 +2,7 @@
 
 import copy
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClusterMixin
@@ -24,7 +24,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
     """A subclass supplies `_cluster`, which checks its parameters and calls its recipe."""
 
     n_clusters: int | str
-    _saved = ("_model", "_anchors")
+    _saved: ClassVar[tuple[str, ...]] = ("_model", "_anchors")
 
     def _cluster(self, source: Source) -> Clustering:
         raise NotImplementedError
@@ -62,7 +62,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         elif self._stream is not None:
             self.labels_ = self._model.predict(self._stream)
         else:
-            vars(self).pop("labels_", None)
+            self.__dict__.pop("labels_", None)
 
     @property
     def _network(self) -> Network:
