@@ -12,6 +12,11 @@ from eigencut.recipes.model import Clustering
 from eigencut.recipes.networks import Source
 from eigencut.stages.training import Training
 
+# Clusters blur into the directions after the k-th, so a wider code separates them better.
+CODE_PER_CLUSTER = 3
+# A narrower layer saves little time, as the landmarks' layer costs the most.
+LEAST_HIDDEN = 64
+
 
 class AutoencoderClustering(Clusterer):
     """Cluster the code that an autoencoder learns from each row's similarity to landmarks.
@@ -32,10 +37,11 @@ class AutoencoderClustering(Clusterer):
     diffuse : bool
         Spread each row's similarities along the landmarks' graph before training. The published
         form does not.
-    hidden_layers : sequence of int
-        The encoder's layers before the code; the decoder mirrors them. () is linear.
+    hidden_layers : sequence of int or None
+        The encoder's layers before the code. None is one layer of at least 64 units. The decoder
+        is linear.
     n_components : int or None
-        The size of the code; None is twice `n_clusters`.
+        The size of the code; None is three times `n_clusters`.
     n_steps, batch_size, learning_rate
         Adam's steps, the rows in each, and its first rate, which falls to zero.
     pca : bool
@@ -52,7 +58,7 @@ class AutoencoderClustering(Clusterer):
     landmark_rows_ : ndarray
         For each landmark, the index of a row of X that lies nearest to it.
     eigenvalues_ : ndarray
-        The Laplacian's smallest eigenvalues: exact for "svd", and estimated from the code otherwise.
+        The smallest eigenvalues: exact for "svd", and otherwise estimated from the code.
     labels_, n_clusters_, summary_, diagnostics_
         As in `SpectralClustering`.
 
@@ -61,7 +67,7 @@ class AutoencoderClustering(Clusterer):
     >>> from sklearn.datasets import make_moons
     >>> X, _ = make_moons(400, noise=0.05, random_state=0)
     >>> AutoencoderClustering(2, random_state=0).fit_transform(X).shape
-    (400, 4)
+    (400, 6)
     """
 
     n_clusters: int
@@ -75,7 +81,7 @@ class AutoencoderClustering(Clusterer):
         n_neighbors: int | str = 3,
         solver: str = "autoencoder",
         diffuse: bool = True,
-        hidden_layers: Sequence[int] = (64,),
+        hidden_layers: Sequence[int] | None = None,
         n_components: int | None = None,
         n_steps: int = 400,
         batch_size: int = 128,
@@ -118,19 +124,22 @@ class AutoencoderClustering(Clusterer):
         return result.clustering
 
     def _training(self) -> Training:
-        if not isinstance(self.hidden_layers, list | tuple):
+        checks.check_count("n_components", self.n_components, also=[None])
+        code = self.n_components or CODE_PER_CLUSTER * self.n_clusters
+        usual = (max(LEAST_HIDDEN, 2 * code),)
+        hidden = usual if self.hidden_layers is None else self.hidden_layers
+        if not isinstance(hidden, list | tuple):
             raise ValueError(
                 "The 'hidden_layers' parameter must be a tuple of layer sizes, such as (64,). "
                 f"Got {self.hidden_layers!r} instead."
             )
-        for size in self.hidden_layers:
+        for size in hidden:
             checks.check_count("hidden_layers", size)
-        checks.check_count("n_components", self.n_components, also=[None])
         checks.check_count("n_steps", self.n_steps)
         checks.check_count("batch_size", self.batch_size)
         checks.check_number("learning_rate", self.learning_rate)
         return Training(
-            (*self.hidden_layers, self.n_components or 2 * self.n_clusters),
+            (*hidden, code),
             self.n_steps,
             self.batch_size,
             self.learning_rate,

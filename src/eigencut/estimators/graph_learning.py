@@ -34,6 +34,9 @@ class GraphLearningClustering(Clusterer):
         Beta: how much of the learned graph is added to the starting one in each round.
     rank_penalty : float or "gamma"
         The first lambda, which is then doubled or halved. "gamma" starts at the mean gamma.
+    min_share : float
+        A component below this share of an average cluster is taken for outliers, and joins the
+        rest; one that is apart from the start needs a fifth of it. Lower it to keep tiny clusters.
     max_iter : int
         The most rounds.
     pca : bool
@@ -75,9 +78,10 @@ class GraphLearningClustering(Clusterer):
         n_landmarks: int | None = None,
         n_neighbors: int = 4,
         n_candidates: int | None = None,
-        feedback: float = 0.5,
+        feedback: float = 1.0,
         rank_penalty: float | str = 1.0,
-        max_iter: int = 30,
+        min_share: float = 0.15,
+        max_iter: int = 50,
         pca: bool = True,
         metric: str = "auto",
         device: str = "cpu",
@@ -91,6 +95,7 @@ class GraphLearningClustering(Clusterer):
         self.n_candidates = n_candidates
         self.feedback = feedback
         self.rank_penalty = rank_penalty
+        self.min_share = min_share
         self.max_iter = max_iter
         self.pca = pca
         self.metric = metric
@@ -105,12 +110,14 @@ class GraphLearningClustering(Clusterer):
         checks.check_count("n_candidates", self.n_candidates, least=least, also=[None])
         checks.check_number("feedback", self.feedback)
         checks.check_number("rank_penalty", self.rank_penalty, also=["gamma"])
+        checks.check_number("min_share", self.min_share)
         checks.check_count("max_iter", self.max_iter)
         options = graph_learning.Options(
             self.n_neighbors,
             self.n_candidates or least,
             self.feedback,
             None if isinstance(self.rank_penalty, str) else self.rank_penalty,
+            self.min_share,
             self.max_iter,
         )
         result = graph_learning.cluster(source, self.n_clusters, landmarks, options)

@@ -1,6 +1,6 @@
 """NHASC (Wang and others, 2021), its variant on raw features, and the NJW method it builds on."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -27,8 +27,8 @@ SPARSE_NEIGHBOURS = 30
 # this many times K nearest neighbours, since weights fall with distance.
 EVERY_PAIR_NODES = 500
 CANDIDATE_FACTOR = 1.5
-# Sigma, as a multiple of the distance within which this share of the nodes have K neighbours.
-SIGMA_FACTOR = 0.5
+# Sigma is the distance within which this share of the nodes have K neighbours. Half of it cuts
+# sparse regions into crumbs, and twice it lets the arms of a spiral touch.
 SIGMA_QUANTILE = 0.9
 # No kept weight is lighter, so that a row whose weights all vanish still follows its neighbours.
 FAINTEST = 1e-12
@@ -67,7 +67,7 @@ def cluster(source: Source, counts: range, options: Options) -> Clustering:
     # 1 to 3. Fourier features, cosine-scaled Gaussian weights, and the K largest of each row.
     with stage("graph", diagnostics.seconds):
         built = over(chosen, _graph(source, chosen, found, n_neighbors, options), found)
-    network = replace(built.network, unit=1.0 if options.every_pair else 2.0)
+    network = built.network
     default.require_enough_nodes(network, counts[0])
     # 4. The eigenvectors of the normalised Laplacian.
     with stage("eigenvectors", diagnostics.seconds):
@@ -86,13 +86,13 @@ def cluster(source: Source, counts: range, options: Options) -> Clustering:
 def _graph(
     source: Source, chosen: Representatives, found: Neighbours, n_neighbors: int, options: Options
 ) -> Graph:
-    """(W + W^T) / 2."""
+    """W + W^T, with heavier edges between nodes that stand for more rows."""
     if len(chosen) == 1:
         return Graph.of(affinity.directed_graph(found.index, found.squared))
     space = chosen.space
     unit = space.projection.scale if isinstance(space, DenseSpace) else space.scale
     radii = np.sqrt(found.squared[:, :n_neighbors][:, -1])
-    usual = SIGMA_FACTOR * float(np.quantile(radii, SIGMA_QUANTILE)) or 1.0
+    usual = float(np.quantile(radii, SIGMA_QUANTILE)) or 1.0
     sigma = usual if options.sigma is None else options.sigma * unit
     every_pair = options.every_pair or len(chosen) <= EVERY_PAIR_NODES
     index = pairs.all_others(len(chosen)) if every_pair else found.index
@@ -109,12 +109,15 @@ def _graph(
             f"With sigma={options.sigma:g}, the weight between any two rows is zero. "
             f"Try sigma={usual / unit:.3g}, or leave it unset."
         )
-    floor = FAINTEST / (1 + measured.squared / (measured.squared.mean() or 1))
+    floor = FAINTEST / (1 + measured.squared / (measured.squared.mean() or 1))  # nearest first
     weights = np.maximum(weights, floor).astype(np.float32)
     if not options.every_pair:
         index, weights = pairs.heaviest(index, weights, n_neighbors)
     source.diagnostics.facts.update(n_neighbors=index.shape[1], sigma=sigma / unit)
-    return Graph.of(affinity.symmetric_graph(index, weights, chosen.weights))
+    roots = np.sqrt(chosen.weights / chosen.weights.mean(), dtype=np.float32)
+    one_way = affinity.directed_graph(index, weights * roots[:, None] * roots[index])
+    # With every pair kept, W is symmetric already, up to rounding.
+    return Graph.of((one_way + one_way.T) / (2 if options.every_pair else 1))
 
 
 def _uncentred(chosen: Representatives, needs_origin: bool) -> Matrix:

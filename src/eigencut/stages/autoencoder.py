@@ -104,7 +104,7 @@ def encode(
         inputs = _inputs(s, diffused, device)
         everyone = torch.arange(n_points, device=device)
         sizes = [inputs(everyone[:1]).shape[1], *training.sizes]
-        encoder, decoder = _layers(sizes, rng, device), _layers(sizes[::-1], rng, device)
+        encoder, decoder = _layers(sizes, rng, device), _layers([sizes[-1], sizes[0]], rng, device)
         parameters = [tensor for layer in encoder + decoder for tensor in layer]
         optimiser = torch.optim.Adam(parameters, training.learning_rate, fused=True)
         shares, losses = s.copies / s.copies.sum(), []
@@ -127,4 +127,6 @@ def encode(
             losses.append(total / shape[0])
         with torch.no_grad():
             code = [_forward(encoder, inputs(rows)) for rows in everyone.split(BLOCK_POINTS)]
-        return Encoded(torch.cat(code).cpu().numpy(), torch.stack(losses).cpu().numpy())
+        # Any basis of the code reconstructs alike. In this one, distances are the output's.
+        basis = np.linalg.qr(decoder[0][0].detach().cpu().numpy(), mode="r")
+        return Encoded(torch.cat(code).cpu().numpy() @ basis.T, torch.stack(losses).cpu().numpy())

@@ -6,8 +6,8 @@ import numpy as np
 
 from eigencut.compute.types import Array
 
-# An eye on the scatter plot cannot tell eigenvalues from zero below this share of the largest.
-UNSEEN = 1e-3
+# Eigenvalues below this are zero to the solver. A thin spiral's own are only a little larger.
+ZERO = 1e-7
 
 
 def jumps(values: Array, counts: range) -> list[dict[str, Any]]:
@@ -18,7 +18,7 @@ def jumps(values: Array, counts: range) -> list[dict[str, Any]]:
     tried = np.arange(max(counts[0], 2), min(counts[-1], len(values) - 1) + 1)
     if len(tried) == 0:
         return [{"n_clusters": int(counts[0]), "score": 1.0}]
-    seen = np.log(values + UNSEEN * values[tried[-1]] + np.finfo(np.float32).eps)
+    seen = np.log(values + ZERO)
     scores = seen[tried] - seen[tried - 1]
     scores = scores / scores.sum() if scores.any() else np.full(len(tried), 1 / len(tried))
     order = np.argsort(-scores, kind="stable")

@@ -1,4 +1,4 @@
-"""S = W D^(-1/2), where W holds each landmark's similarity to each point and D the degrees of W^T W.
+"""S = W D^(-1/2), for the landmarks' similarities W to the points and the degrees D of W^T W.
 
 A dense W is only ever made for a block of points, and W^T W is never made. Here a point is a row,
 so these matrices are the transposes of the published ones.
@@ -25,9 +25,9 @@ BLOCK_POINTS = 1024
 MEDIAN_POINTS = 1000
 # A point's similarities are at least exp(-FARTHEST), or an outlier's degree would underflow.
 FARTHEST = 30.0
-# Diffusion stops when the squared singular values, the largest being one, sum to this many for
-# each cluster: the clusters then hold most of what there is to reconstruct.
-ENERGY_PER_CLUSTER = 1.2
+# The squared eigenvalues of a power of the Gram matrix sum to the number of groups that it still
+# tells apart. Diffusion stops within this factor of the clusters wanted, and never goes below them.
+SETTLED = 1.1
 # A walk of 2^14 steps crosses any chain of a thousand landmarks that is worth calling connected.
 MOST_SQUARINGS = 14
 # Products of smaller entries are subnormal in float32, and a hundred times slower.
@@ -102,7 +102,7 @@ class Similarity:
         return self.sum_blocks(term)
 
     def singular(self, count: int) -> Spectrum:
-        """The exact leading singular vectors over the points, as a spectrum of W^T W's Laplacian."""
+        """The leading singular vectors over the points, as a spectrum of W^T W's Laplacian."""
         # Asking LAPACK for a subset can fail where eigenvalues repeat.
         squares, vectors = np.linalg.eigh(self.gram())
         squares, vectors = squares[::-1][:count], vectors[:, ::-1][:, :count]
@@ -128,7 +128,10 @@ def diffusion(gram: Array, n_clusters: int) -> tuple[Array, int]:
     power, exponent = gram.astype(np.float32), 1
     for _ in range(MOST_SQUARINGS):
         power[power < NEGLIGIBLE] = 0
-        if np.square(power).sum() <= ENERGY_PER_CLUSTER * n_clusters:
+        if np.square(power).sum() <= SETTLED * n_clusters:
             break
-        power, exponent = power @ power.T, 2 * exponent
+        squared = power @ power.T
+        if np.square(squared).sum() < n_clusters:
+            break
+        power, exponent = squared, 2 * exponent
     return power, exponent

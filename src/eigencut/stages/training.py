@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Training:
-    """`sizes` are the encoder's layers, the code last. The decoder mirrors them."""
+    """`sizes` are the encoder's layers, the code last. The decoder is one linear layer."""
 
     sizes: tuple[int, ...]
     n_steps: int
