@@ -133,6 +133,7 @@ def embeddings(folder, options):
 
 def against_dask_ml(spec):
     import dask.array as da
+    from dask_ml.cluster import KMeans
     from methods import dask_ml
 
     def ours(X, k, *_):
@@ -142,8 +143,12 @@ def against_dask_ml(spec):
     X, y, _ = workloads.make(spec)
     k, runs = int(y.max()) + 1, []
     expected = fit(X, k).labels_
+    # Both load their kernels first. A whole fit by dask-ml is slow however few the rows.
+    few = X[:: len(X) // 2000]
+    ours(few, k)
+    for dtype in (np.float32, np.float64):
+        KMeans(2, init="random", max_iter=1).fit(few.astype(dtype))
     for method in (ours, dask_ml):
-        method(X[:: len(X) // 2000], k, False, 0)
         with measured() as cost:
             labels = method(X, k, False, 0)
         runs.append(cost | {"accuracy": accuracy(y, labels)})
