@@ -149,9 +149,9 @@ def against_dask_ml(spec):
     for dtype in (np.float32, np.float64):
         KMeans(2, init="random", max_iter=1).fit(few.astype(dtype))
     for method in (ours, dask_ml):
-        with measured() as cost:
-            labels = method(X, k, False, 0)
-        runs.append(cost | {"accuracy": accuracy(y, labels)})
+        start = time.perf_counter()
+        labels = method(X, k, False, 0)
+        runs.append({"seconds": time.perf_counter() - start, "accuracy": accuracy(y, labels)})
     return *runs, accuracy(y, expected)
 
 
