@@ -33,8 +33,8 @@ LARGE = {
     "MNIST": "real/mnist",
 }
 PUBLISHED_ON_IRIS = {"kmeans": 0.8797, "njw": 0.9341, "nhasc": 0.9739}
-NEIGHBOURS = (4, 5, 7, 10, 15, 25, 40)
-SIGMAS = (0.1, 0.2, 0.35, 0.5, 1.0, 2.0)
+NEIGHBOURS = (3, 4, 5, 7, 10, 15, 25, 40)
+SIGMAS = (0.1, 0.25, 0.35, 0.5, 1.0, 2.0)
 # Under the cosine metric rows have unit length, and Iris's lie this much closer together.
 COSINE_UNIT = 0.1
 

@@ -170,7 +170,7 @@ def test_exact_svd():
 def test_autoencoder_reaches_the_least_error_on_s():
     X = three_groups()
     S = literal_s(X, 12).T
-    S /= np.sqrt(np.square(S).sum(1).mean())
+    S /= np.sqrt(S.var(0).sum())
     vectors, values, _ = np.linalg.svd(S - S.mean(0), full_matrices=False)
     model = AutoencoderClustering(
         3,

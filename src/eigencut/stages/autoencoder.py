@@ -51,7 +51,7 @@ def _floats(values: Array, device: str) -> Tensor:
 
 
 def _inputs(s: Similarity, diffused: Array | None, device: str) -> Inputs:
-    """Columns of S with a mean square length of one, or diffused and each of length one."""
+    """Columns of S, either centred and of total variance one, or diffused and of length one."""
     w = s.w
     if isinstance(w, Gaussian):
         dense = Gaussian(_floats(w.points, device), _floats(w.landmarks, device))
@@ -65,7 +65,11 @@ def _inputs(s: Similarity, diffused: Array | None, device: str) -> Inputs:
     mixing = _floats(np.eye(n_landmarks) if diffused is None else diffused, device)
     if diffused is None:
         energy = s.sum_blocks(lambda block, rows: s.copies[rows] @ (block * block).sum(axis=1))
-        scale = _floats(s.scale[:, None] * np.sqrt(s.copies.sum() / energy), device)
+        mean = s.sum_blocks(lambda block, rows: s.copies[rows] @ block) / s.copies.sum()
+        # A wide Gaussian's columns differ little from their mean, and only that is worth learning.
+        variance = energy / s.copies.sum() - mean @ mean
+        spread = np.sqrt(max(variance, np.finfo(np.float32).eps * (mean @ mean)))
+        scale, centre = _floats(s.scale[:, None] / spread, device), _floats(mean / spread, device)
 
     def of_points(rows: Tensor) -> Tensor:
         if not isinstance(w, Gaussian):
@@ -75,7 +79,9 @@ def _inputs(s: Similarity, diffused: Array | None, device: str) -> Inputs:
         else:
             batch = dense.block(rows, torch)
             batch = batch if diffused is None else batch @ mixing
-        return batch * scale[rows] if diffused is None else functional.normalize(batch, eps=1e-30)
+        if diffused is None:
+            return batch * scale[rows] - centre
+        return functional.normalize(batch, eps=1e-30)
 
     return of_points
 
@@ -126,7 +132,7 @@ def encode(
                 total += loss.detach()
             losses.append(total / shape[0])
         with torch.no_grad():
-            code = [_forward(encoder, inputs(rows)) for rows in everyone.split(BLOCK_POINTS)]
+            code = [_forward(encoder, inputs(rows)) for rows in torch.split(everyone, BLOCK_POINTS)]
         # Any basis of the code reconstructs alike. In this one, distances are the output's.
-        basis = np.linalg.qr(decoder[0][0].detach().cpu().numpy(), mode="r")
+        basis = np.linalg.qr(decoder[0][0].detach().cpu().numpy()).R
         return Encoded(torch.cat(code).cpu().numpy() @ basis.T, torch.stack(losses).cpu().numpy())

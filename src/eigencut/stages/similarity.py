@@ -6,6 +6,7 @@ so these matrices are the transposes of the published ones.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import reduce
 from types import ModuleType
 from typing import Any, Self
 
@@ -90,7 +91,7 @@ class Similarity:
             blocks = (slice(start, start + size) for start in range(run.start, run.stop, size))
             return sum(term(self._block(rows), rows) for rows in blocks)
 
-        return sum(map_blocks(of_run, n_points, size * (n_points // (8 * size) + 1)), np.float64(0))
+        return reduce(np.add, map_blocks(of_run, n_points, size * (n_points // (8 * size) + 1)))
 
     def gram(self) -> Array:
         """Landmarks by landmarks, with the squared singular values of S as its eigenvalues."""
