@@ -124,6 +124,12 @@ def test_bad_parameters(estimator, message):
         estimator.fit(BLOBS)
 
 
+@pytest.mark.parametrize("method", [NHASC, AutoencoderClustering])
+def test_too_many_clusters_are_refused(method):
+    with pytest.raises(ValueError, match="limit of 500"):
+        method(501).fit(np.ones((600, 2)))
+
+
 @pytest.mark.parametrize(
     ("X", "y"),
     [(BLOBS, BLOB_LABELS), make_circles(600, noise=0.04, factor=0.4, random_state=0)],

@@ -8,7 +8,7 @@ from scipy.optimize import brentq
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 from sklearn.cluster import KMeans
-from sklearn.metrics import adjusted_rand_score
+from sklearn.metrics import adjusted_rand_score, euclidean_distances
 
 from eigencut import NHASC, AutoencoderClustering, GraphLearningClustering
 from eigencut.recipes import nhasc
@@ -26,8 +26,8 @@ def unit(rows):
 
 
 def cosine_scaled(Z, sigma=1.0):
-    c = 1 - cdist(Z, Z, "cosine")
-    W = np.where(c > 0, np.exp(-cdist(Z, Z, "sqeuclidean") / (2 * (sigma * c) ** 2)), 0)
+    c = unit(Z) @ unit(Z).T
+    W = np.where(c > 0, np.exp(-euclidean_distances(Z, squared=True) / (2 * (sigma * c) ** 2)), 0)
     return W * (1 - np.eye(len(Z)))
 
 

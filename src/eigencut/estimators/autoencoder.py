@@ -10,6 +10,7 @@ from eigencut.estimators.landmark_options import landmark_options
 from eigencut.recipes import autoencoder
 from eigencut.recipes.model import Clustering
 from eigencut.recipes.networks import Source
+from eigencut.stages.embedding_labels import MOST_CLUSTERS
 from eigencut.stages.training import Training
 
 # Clusters blur into the directions after the k-th, so a wider code separates them better.
@@ -26,6 +27,7 @@ class AutoencoderClustering(Clusterer):
     Parameters
     ----------
     n_clusters : int
+        At most 500.
     landmarks : {"kdtree", "kmeans", "random"} or array
         How the landmarks are chosen, or the landmarks themselves, with the columns of X.
     n_landmarks : int or None
@@ -111,6 +113,11 @@ class AutoencoderClustering(Clusterer):
 
     def _cluster(self, source: Source) -> Clustering:
         landmarks = landmark_options(self, source.rows.shape)
+        if self.n_clusters > MOST_CLUSTERS:
+            raise ValueError(
+                f"n_clusters={self.n_clusters} is over this method's limit of {MOST_CLUSTERS}. "
+                "SpectralClustering finds more."
+            )
         checks.check_count("n_neighbors", self.n_neighbors, also=["all"])
         checks.check_choice("solver", self.solver, ["autoencoder", "svd"])
         checks.check_choice("diffuse", self.diffuse, [True, False])

@@ -30,7 +30,7 @@ def landmark_options(estimator: Any, shape: tuple[int, int]) -> LandmarkOptions:
             )
     if (needed := count or LANDMARKS_PER_CLUSTER * n_clusters) > MOST_LANDMARKS:
         raise ValueError(
-            f"{needed:,} landmarks are over the limit of {MOST_LANDMARKS:,}. Lower n_landmarks, "
-            "or use SpectralClustering, which has no such limit."
+            f"{needed:,} landmarks are over the limit of {MOST_LANDMARKS:,}. Lower n_landmarks or "
+            "n_clusters, or use SpectralClustering."
         )
     return LandmarkOptions(choice, count, estimator.pca)

@@ -7,9 +7,8 @@ from eigencut.estimators.clusterer import Clusterer
 from eigencut.recipes import nhasc
 from eigencut.recipes.model import Clustering
 from eigencut.recipes.networks import Source
+from eigencut.stages.embedding_labels import MOST_CLUSTERS
 
-# The method needs an eigenvector for each cluster, and its solver slows as their square.
-MOST_CLUSTERS = 500
 # Past these, the bound on memory would leave too few representatives.
 MOST_NEIGHBOURS = 1000
 MOST_FOURIER = 2**15
