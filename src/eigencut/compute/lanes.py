@@ -25,7 +25,7 @@ class _LanesType(types.Type):
     pass
 
 
-_lanes = _LanesType("Lanes")  # type: ignore[no-untyped-call]
+_lanes = _LanesType("Lanes")
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
 
 
@@ -121,4 +121,4 @@ def pop_least(_: Any, lanes: Any) -> Any:
         parts = [builder.bitcast(least, ir.FloatType()), position, rest]
         return context.make_tuple(builder, signature.return_type, parts)
 
-    return types.Tuple((types.float32, types.int32, _lanes))(_lanes), generate  # type: ignore[no-untyped-call]
+    return types.Tuple((types.float32, types.int32, _lanes))(_lanes), generate

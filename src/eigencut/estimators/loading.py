@@ -31,7 +31,7 @@ def _restore(content: dict[str, Any]) -> Any:
     kind = public_name(content["estimator"])
     if not (isinstance(kind, type) and issubclass(kind, SpectralEstimator)):
         raise ValueError("it names no estimator")
-    estimator = kind(**content["parameters"])
+    estimator: Any = kind(**content["parameters"])
     state = content["state"]
     if "feature_names_in_" in state:
         state["feature_names_in_"] = np.array(state["feature_names_in_"], object)

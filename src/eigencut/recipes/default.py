@@ -53,7 +53,8 @@ def cluster(built: Built, counts: range, choices: Choices, source: Source) -> Cl
     expected = min(max(EXPECTED_CLUSTERS, counts[0]), counts[-1])
     spectrum = eigenvectors(network.graph, expected, choices, rng, diagnostics)
     with stage("cluster count", diagnostics.seconds):
-        candidates = _candidates(network, spectrum, counts, rng)
+        dimension = diagnostics.facts.get("intrinsic_dimension")
+        candidates = _candidates(network, spectrum, dimension, counts, rng)
     count = candidates[0]["n_clusters"]
     if too_few_vectors(spectrum, count, choices):
         spectrum = eigenvectors(network.graph, count, choices, rng, diagnostics)
@@ -62,11 +63,14 @@ def cluster(built: Built, counts: range, choices: Choices, source: Source) -> Cl
 
 
 def _candidates(
-    network: Network, spectrum: Spectrum, counts: range, rng: np.random.Generator
+    network: Network,
+    spectrum: Spectrum,
+    dimension: float | None,
+    counts: range,
+    rng: np.random.Generator,
 ) -> list[dict[str, Any]]:
     """The cluster counts worth considering, best first."""
-    points = network.space.index.points() if isinstance(network.space, DenseSpace) else None
-    ranking = rank_counts(network.graph, spectrum, points, counts, rng)
+    ranking = rank_counts(network.graph, spectrum, dimension, counts, rng)
     scores = dict(zip(ranking.counts.tolist(), ranking.scores.tolist(), strict=True))
     best = int(ranking.counts[0])
     if network.islands is not None and len(network.islands.bridges):
@@ -140,7 +144,9 @@ def cut(
             vectors = spectrum.vectors[:, : choices.n_components or count]
             return _classical_cut(vectors, network.weights, count, choices, rng)
         used = slice(choices.n_components)
-        spectrum = replace(spectrum, values=spectrum.values[used], vectors=spectrum.vectors[:, used])
+        spectrum = replace(
+            spectrum, values=spectrum.values[used], vectors=spectrum.vectors[:, used]
+        )
         toll = partition.toll_for(network.graph, spectrum.values, count)
         diagnostics.facts["toll"] = float(toll * count / network.graph.mass.sum())
         cuts = [_refined_cut(network, spectrum, count, rng) for _ in range(choices.n_init or 1)]

@@ -35,9 +35,6 @@ from eigencut.stages.spaces import (
 # A named affinity is exact up to this many rows. Beyond, a kernel is taken between this many
 # weighted landmarks, and neighbours are searched among principal components.
 EXACT_ROWS = 3000
-# Text needs many neighbours, as most of a document's share only a word or two with it.
-SPARSE_NEIGHBOURS = 40
-SM = 2
 # Asking for many neighbours leaves room for fewer nodes: the bound on their product.
 MOST_ASKED_EDGES = 20_000_000
 
@@ -87,24 +84,20 @@ def adaptive(source: Source, n_clusters: int, n_neighbors: int | None) -> Built:
     """The default: a neighbour graph whose count, scale and weights come from the data."""
     most_nodes = min(MOST_NODES, MOST_ASKED_EDGES // (n_neighbors or 1))
     chosen = represent(source, n_clusters=n_clusters, most_nodes=most_nodes)
-    dense = isinstance(chosen.space, DenseSpace)
-    usual = affinity.neighbour_count(len(chosen))
+    dense, weights = isinstance(chosen.space, DenseSpace), chosen.weights
     with stage("neighbours", source.diagnostics.seconds):
-        found = chosen.neighbours(
-            n_neighbors or (usual if dense else min(SPARSE_NEIGHBOURS, round(SM * usual)))
-        )
+        found = chosen.neighbours(n_neighbors or affinity.neighbour_count(len(chosen), dense))
+    source.diagnostics.facts["n_neighbors"] = found.index.shape[1]
     with stage("graph", source.diagnostics.seconds):
+        if not dense:
+            return over(chosen, affinity.sparse_graph(found, chosen.points, weights), found)
         spacing, dimension = affinity.node_spacing(found), intrinsic_dimension(found)
-        islands = find_islands(chosen.points, chosen.weights, found, spacing) if dense else None
-        if islands is not None:
-            graph = affinity.adaptive_graph(
-                found, spacing, dimension, chosen.weights, islands.bridges
-            )
-        else:
-            graph = affinity.sparse_graph(found, chosen.points, chosen.weights)
-    source.diagnostics.facts.update(n_neighbors=found.index.shape[1], intrinsic_dimension=dimension)
-    network = Network(chosen.space, chosen.weights, chosen.rows, graph, spacing, islands)
-    return Built(network, chosen.anchors)
+        islands = find_islands(chosen.points, weights, found, spacing)
+        graph = affinity.adaptive_graph(found, spacing, dimension, weights, islands.bridges)
+    source.diagnostics.facts["intrinsic_dimension"] = dimension
+    return Built(
+        Network(chosen.space, weights, chosen.rows, graph, spacing, islands), chosen.anchors
+    )
 
 
 def nearest_neighbours(source: Source, n_clusters: int, n_neighbors: int | None) -> Built:

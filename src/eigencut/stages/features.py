@@ -15,7 +15,7 @@ from eigencut.compute.types import Array, Matrix
 MOST_WIDTH = 48
 # Fewer components do if they hold this share of the variance found, but never fewer than this:
 # a few strong directions must not hide the rest.
-VARIANCE_KEPT = 0.9
+VARIANCE_KEPT = 0.92
 LEAST_WIDTH = 32
 # Spare directions and passes that make the randomised PCA accurate enough for neighbours.
 SPARE_DIRECTIONS = 16

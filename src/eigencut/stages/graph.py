@@ -143,10 +143,9 @@ def _grow_groups(
             if groups[other] >= 0:
                 if weights[edge] > held:
                     held, holder = weights[edge], groups[other]
-            elif size < limit and 2 * weights[edge] >= strongest[node]:
-                if 4 * weights[edge] >= strongest[other]:
-                    groups[other] = count
-                    size += 1
+            elif size < limit and 4 * weights[edge] >= max(2 * strongest[node], strongest[other]):
+                groups[other] = count
+                size += 1
         if size == 1 and 2 * held >= strongest[node] > 0:
             groups[node] = holder
         else:

@@ -18,11 +18,13 @@ LENIENCE = 30.0
 MOST_NODES_PER_CLUSTER = 400
 # The bound on nodes x clusters x features^2: a few milliseconds a round.
 MOST_WORK = 100_000_000
-MOST_ROUNDS = 10
+MOST_ROUNDS = 12
+# Rounds end when no membership moves by more than this.
+SETTLED = 0.05
 # Each covariance leans on the pooled one as if on this many rows a feature, and the pooled one
 # on a sphere likewise.
 POOLED_ROWS = 5
-SPHERE_ROWS = 2
+SPHERE_ROWS = 0.5
 # For sparse rows: rounds by words and then by neighbours, how much dearer a cut they may give,
 # and the bound on clusters x rows or columns (128 MB).
 TOPIC_ROUNDS = 3
@@ -42,15 +44,15 @@ def smooth_boundaries(
     points, weights = points.astype(np.float64), weights / weights.mean()
     shares, current = np.eye(count)[:, labels], labels
     for _ in range(MOST_ROUNDS):
-        shares = _memberships(points, shares * weights)
-        previous, current = current, shares.argmax(axis=0).astype(np.int32)
-        if np.array_equal(previous, current):
-            break
+        previous, shares = shares, _memberships(points, shares * weights)
+        current = shares.argmax(axis=0).astype(np.int32)
         if (
             not np.bincount(current, minlength=count).all()
             or cut_cost(graph, current, toll) > limit
         ):
             return labels
+        if np.abs(shares - previous).max() < SETTLED:
+            break
     return current
 
 
@@ -88,6 +90,11 @@ def _memberships(points: Array, shares: Array) -> Array:
     factors = np.linalg.cholesky((scatters + prior * pooled) / (sizes + prior)[:, None, None])
     whitened = offsets @ np.linalg.inv(factors).transpose(0, 2, 1)
     heights = np.log(sizes) - np.log(factors.diagonal(axis1=1, axis2=2)).sum(axis=1)
-    likelihood = heights[:, None] - np.einsum("ijk,ijk->ij", whitened, whitened) / 2
+    squared = np.einsum("ijk,ijk->ij", whitened, whitened)
+    # Measure each point as if it were left out, or it would hold its own cluster in place.
+    own = np.minimum(shares, 1)
+    leverage = own * squared * ((1 + prior / n_points) / (sizes + prior))[:, None]
+    squared /= (1 - leverage).clip(0.1) * np.square(1 - own / (sizes[:, None] + 1))
+    likelihood = heights[:, None] - squared / 2
     shares = np.exp(likelihood - likelihood.max(axis=0))
     return shares / shares.sum(axis=0)

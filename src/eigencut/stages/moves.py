@@ -10,6 +10,8 @@ from eigencut.stages.graph import Graph
 LEAST_GAIN = 1e-12
 # The spread of the random factor on a merge's gain: enough to reorder close calls only.
 MERGE_NOISE = 0.3
+# Moves settle in a few sweeps; this only bounds the case where they do not.
+PIECE_SWEEPS = 20
 
 
 @kernel
@@ -166,6 +168,7 @@ def _search(
     labels: Array,
     count: int,
     toll: float,
+    sweeps: int,
     dissolved: Array,
     luck: Array,
     trial: Array,
@@ -188,7 +191,7 @@ def _search(
         chances = luck[attempt : attempt + n_groups]
         _regroup(starts, targets, weights, mass, trial, n_groups, chances, toll, count)
         tallies = np.zeros((4, count))
-        _polish(starts, targets, weights, degree, mass, trial, toll, np.int64(20), tallies, waiting)
+        _polish(starts, targets, weights, degree, mass, trial, toll, sweeps, tallies, waiting)
         cost = 0.0
         for cluster in range(count):
             cost += (tallies[0, cluster] + toll) / tallies[1, cluster]
@@ -216,5 +219,5 @@ def search(
     labels = labels.astype(np.int32)
     arrays = graph.starts, graph.targets, graph.weights, graph.degree, graph.mass
     scratch = np.empty_like(labels), np.empty(len(graph), np.bool_)
-    _search(*arrays, labels, count, toll, dissolved, luck, *scratch)
+    _search(*arrays, labels, count, toll, PIECE_SWEEPS, dissolved, luck, *scratch)
     return labels

@@ -22,6 +22,8 @@ MOST_VECTORS = 64
 PIECES_PER_VECTOR = 3
 MOST_PIECES = 3000
 PIECE_ROUNDS = 5
+# The last vectors are mostly noise, so they fade by this power of their distance from the end.
+FADE = 0.3
 # The toll follows the eigenvalues, which estimate the conductance of the graph's cuts: it is
 # negligible where clusters are clean, and favours even sizes where they blur into each other.
 TOLL_OF_CUTS = 1.6
@@ -42,16 +44,9 @@ def vectors_wanted(n_clusters: int) -> int:
 def toll_for(graph: Graph, values: Array, count: int) -> float:
     """The toll for a cut into `count` clusters."""
     rate = TOLL_OF_CUTS * values[:count].mean() + TOLL_OF_NEXT * values[: 2 * count + 1].max()
-    if count < len(values):
-        rate *= ((values[count - 1] + 1e-9) / (values[count] + 1e-9)) ** GAP
     return float(max(rate, 1e-9) * graph.mass.sum() / count)
 
 
-
-
-FADE = 0.3
-GAP = 0.0
-VCYCLE = 1
 def make_pieces(
     graph: Graph,
     spectrum: Spectrum,
@@ -66,7 +61,6 @@ def make_pieces(
     if count >= len(graph):
         return np.arange(len(graph), dtype=np.int32)
     values, vectors = spectrum.values[:wanted], spectrum.vectors[:, :wanted]
-    # The last vectors are mostly noise, so they count for less.
     fading = (1 - 0.95 * (values - values[0]) / max(values[-1] - values[0], 1e-6)) ** FADE
     points = unit_rows(vectors * fading.astype(np.float32))
     size = max(4000, 10 * count)
@@ -100,7 +94,6 @@ def merge_pieces(
     toll: float,
     rng: np.random.Generator,
     start: Array | None = None,
-    attempts: int | None = None,
 ) -> Array:
     """Search the graph of pieces, from the labels in `start` if given, and polish the nodes."""
     coarse = contract(graph, pieces)
@@ -108,7 +101,7 @@ def merge_pieces(
     if start is not None:
         groups[pieces] = start
     count = min(count, len(coarse))
-    attempts = attempts if attempts is not None else min(ATTEMPTS_PER_CLUSTER * count, ATTEMPT_WORK // (count**2 + len(coarse.targets)))
+    attempts = min(ATTEMPTS_PER_CLUSTER * count, ATTEMPT_WORK // (count**2 + len(coarse.targets)))
     labels = search(coarse, groups, count, toll, attempts, rng)[pieces]
     polish(graph, labels, toll, SWEEPS)
     return labels
@@ -123,7 +116,7 @@ def refined_cut(
     halves = merge_pieces(graph, pieces, 2 * count, toll / 2, rng)
     labels = merge_pieces(graph, halves, count, toll, rng)
     labels = merge_pieces(graph, overlay(overlay(pieces, halves), labels), count, toll, rng, labels)
-    return polish_in_groups(graph, labels, toll) if VCYCLE else labels
+    return polish_in_groups(graph, labels, toll)
 
 
 def polish_in_groups(graph: Graph, labels: Array, toll: float) -> Array:

@@ -6,7 +6,7 @@ from eigencut.compute.types import Array
 
 
 def spread_sample(n_rows: int, size: int, rng: np.random.Generator) -> Array:
-    """Draw one row from each of `size` equal runs, so that no order of the rows can hide a group."""
+    """Draw one row from each of `size` equal runs, so that no order of rows hides a group."""
     if n_rows <= size:
         return np.arange(n_rows)
     edges = np.arange(size + 1) * n_rows // size
