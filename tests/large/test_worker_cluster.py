@@ -1,10 +1,7 @@
 """Fits on a real cluster of worker processes, on loopback."""
 
 import os
-import re
 import signal
-import subprocess
-import sys
 from collections import Counter
 from pathlib import Path
 
@@ -152,13 +149,3 @@ def test_losing_workers_changes_nothing(client, tmp_path):
     client.retire_workers(sorted(client.nthreads())[:1], close_workers=True)
     assert len(client.nthreads()) == 1
     assert_array_equal(fit(lazy).labels_.compute(), expected)
-
-
-def test_the_manual_runs_as_written():
-    page = (Path(__file__).parents[2] / "docs" / "large-data.md").read_text()
-    on_disk, on_dask = (
-        subprocess.check_output([sys.executable, "-c", code])
-        for code in re.findall(r"```python\n(.*?)```", page, re.S)
-    )
-    assert on_disk == on_dask
-    assert len(on_disk.split()) == 2

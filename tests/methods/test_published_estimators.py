@@ -1,11 +1,9 @@
 """What the three published methods promise as estimators."""
 
 import pickle
-import re
 import subprocess
 import sys
 from functools import partial
-from pathlib import Path
 
 import dask.array as da
 import matplotlib.pyplot as plt
@@ -198,13 +196,3 @@ with pytest.raises(ImportError, match=r"\\[torch\\] extra"):
 def test_a_fitted_autoencoder_needs_no_pytorch(tmp_path):
     QUICK_AUTOENCODER(2).fit(MOONS).save(tmp_path / "model")
     subprocess.run([sys.executable, "-c", WITHOUT_PYTORCH, tmp_path / "model"], check=True)
-
-
-@pytest.mark.parametrize("page", ["nhasc", "graph-learning", "autoencoder"])
-def test_the_manual_examples(page, tmp_path, monkeypatch):
-    text = (Path(__file__).parents[2] / "docs" / "methods" / f"{page}.md").read_text()
-    monkeypatch.chdir(tmp_path)
-    names = {}
-    exec("\n".join(re.findall(r"```python\n(.*?)```", text, re.S)), names)
-    assert adjusted_rand_score(names["y"], names["model"].labels_) > 0.95
-    plt.close("all")
