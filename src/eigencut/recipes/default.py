@@ -19,6 +19,7 @@ from eigencut.stages.spaces import DenseSpace, SparseSpace
 
 # The refined cut repairs rough eigenvectors. An embedding, or labels read off one, cannot.
 ROUGH_TOLERANCE = 5e-3
+ROUGH_ANGLE = 0.2
 FINE_TOLERANCE = 1e-5
 # Vectors beyond those wanted, which make the last wanted ones converge.
 SPARE_VECTORS = 8
@@ -29,6 +30,8 @@ KMEANS_RESTARTS = 10
 # With the count unknown, solve as for this many clusters: 32 vectors, which can reveal far more.
 EXPECTED_CLUSTERS = 12
 MOST_CANDIDATES = 10
+# Near-copies make tight knots among sparse rows, which a higher toll keeps from being clusters.
+TEXT_TOLL = 2.0
 
 
 @dataclass(frozen=True)
@@ -118,9 +121,10 @@ def eigenvectors(
         affordable = max(count + SPARE_VECTORS, MOST_VECTOR_VALUES // len(graph) // 16 * 16)
         width = min(partition.vectors_wanted(count), affordable, partition.MOST_VECTORS)
         wanted, tolerance = min(count, width - SPARE_VECTORS), ROUGH_TOLERANCE
+    angle = ROUGH_ANGLE * (tolerance == ROUGH_TOLERANCE and choices.eigen_tol is None)
     tolerance = tolerance if choices.eigen_tol is None else choices.eigen_tol
     with stage("eigenvectors", diagnostics.seconds):
-        spectrum = solve(graph, wanted, width, tolerance, rng)
+        spectrum = solve(graph, wanted, width, tolerance, rng, angle)
         if choices.eigen_solver in ("arpack", "lobpcg"):
             spectrum = finish_with(choices.eigen_solver, graph, spectrum, wanted, tolerance)
     diagnostics.facts.update(n_eigenvectors=len(spectrum.values), residual=spectrum.residual)
@@ -147,6 +151,8 @@ def cut(
         spectrum = replace(
             spectrum, values=spectrum.values[used], vectors=spectrum.vectors[:, used]
         )
+        if isinstance(network.space, SparseSpace):
+            spectrum = replace(spectrum, values=spectrum.values * TEXT_TOLL)
         toll = partition.toll_for(network.graph, spectrum.values, count)
         diagnostics.facts["toll"] = float(toll * count / network.graph.mass.sum())
         cuts = [_refined_cut(network, spectrum, count, rng) for _ in range(choices.n_init or 1)]

@@ -8,6 +8,7 @@ The weights below were fitted together on public and generated data.
 from dataclasses import dataclass
 
 import numpy as np
+import scipy.sparse as sp
 
 from eigencut.compute.types import Array
 from eigencut.stages import partition
@@ -16,14 +17,14 @@ from eigencut.stages.graph import Graph, contract
 from eigencut.stages.moves import polish, search
 
 # A cluster has about this many nodes or more, but a few are looked for even in tiny data.
-NODES_PER_CLUSTER = 16
-FEW_CLUSTERS = 10
-# Counts up to this are searched harder, as most data has that few clusters.
-CAREFUL_COUNT = 32
-CAREFUL_ATTEMPTS = 16
-HASTY_ATTEMPTS = 2
-# Counts at which the nodes are polished, as the pieces' rough edges hide jumps.
-POLISHED_COUNTS = (64, 32, 14)
+NODES_PER_CLUSTER = 24
+FEW_CLUSTERS = 14
+# Attempts at a better cut for each count, and the bound on the pairs that they visit.
+MOST_ATTEMPTS = 16
+ATTEMPT_WORK = 40_000
+# A cut is made of at least this many pieces a cluster, and this many in all.
+SLACK = 2.0
+FEWEST_PIECES = 24
 # A cluster's size is mostly its volume: by mass alone, cuts through thin outskirts look cheap.
 VOLUME_POWER = 0.7
 
@@ -67,13 +68,13 @@ class Ranking:
 
 @dataclass(frozen=True)
 class _Sweep:
-    """Entry k of each array describes the cut of the `pieces` into k clusters.
+    """Entry k of each field describes the cut into k clusters.
 
+    A cut is each node's piece and each piece's cluster.
     `conductance` is the sum over clusters. `smallest` and `evenness` are 1 for equal sizes.
     """
 
-    pieces: Array
-    labels: Array
+    cuts: dict[int, tuple[Array, Array]]
     conductance: Array
     smallest: Array
     evenness: Array
@@ -87,7 +88,7 @@ def rank_counts(
     rng: np.random.Generator,
 ) -> Ranking:
     """Score the `allowed` counts. `dimension` is the intrinsic one, if the nodes are points."""
-    room = max(len(graph) // NODES_PER_CLUSTER, min(FEW_CLUSTERS, len(graph) // 3), allowed[0])
+    room = max(len(graph) // NODES_PER_CLUSTER, min(FEW_CLUSTERS, len(graph) // 4 + 1), allowed[0])
     room = min(room, allowed[-1])
     top = min(int(room * (1 + LOOK_AHEAD)) + 2, len(graph))
     sweep = _sweep(graph, spectrum, top, rng)
@@ -115,38 +116,40 @@ def rank_counts(
         counts, scores = np.array(allowed[:1]), np.zeros(1)
     order = np.argsort(-scores, kind="stable")
     order = order[counts[order] >= allowed[0]]
-    return Ranking(counts[order], scores[order], sweep.labels[counts[order[0]]][sweep.pieces])
+    pieces, labels = sweep.cuts[counts[order[0]]]
+    return Ranking(counts[order], scores[order], labels[pieces])
 
 
 def _sweep(graph: Graph, spectrum: Spectrum, top: int, rng: np.random.Generator) -> _Sweep:
     """Merge down from `top` clusters to one, improving the cut at each count."""
     pieces = partition.make_pieces(graph, spectrum, top, rng, count=5 * top // 2 + 24)
     coarse, volume = contract(graph, pieces), np.bincount(pieces, graph.degree)
-    labels = np.zeros((top + 2, len(coarse)), np.int32)
-    labels[-1] = np.arange(len(coarse))
+    labels = np.arange(len(coarse))
     conductance, smallest, evenness = np.zeros((3, top + 1))
+    cuts_made, finer = {1: (pieces, np.zeros_like(labels))}, None
     for count in range(top, 1, -1):
         toll = partition.toll_for(graph, spectrum.values, count)
-        attempts = min(3 * count, CAREFUL_ATTEMPTS) if count <= CAREFUL_COUNT else HASTY_ATTEMPTS
-        labels[count] = search(coarse, labels[count + 1], count, toll, attempts, rng)
-        if count in POLISHED_COUNTS:
-            polished = labels[count][pieces]
-            polish(graph, polished, toll, partition.SWEEPS)
-            finer = partition.overlay(pieces, polished)
-            member = np.empty(finer.max() + 1, np.intp)
-            member[finer] = np.arange(len(finer))
-            labels, pieces = labels.take(pieces[member], axis=1), finer
-            labels[count] = polished[member]
+        if finer is not None and SLACK * count <= finer.max():
+            # Continue on the pieces of an earlier cut: they are fewer, and their edges polished.
+            votes = sp.csr_array((graph.mass, (finer, labels[pieces])))
+            pieces, finer = finer, None
             coarse, volume = contract(graph, pieces), np.bincount(pieces, graph.degree)
-        cuts, masses = polish(coarse, labels[count], 0.0, 0)
-        shares, volumes = masses / masses.sum(), np.bincount(labels[count], volume)
+            labels = np.unique(votes.toarray().argmax(axis=1), return_inverse=True)[1]
+            labels = labels if labels.max() >= count else np.arange(len(coarse))
+        attempts = min(3 * count, MOST_ATTEMPTS, ATTEMPT_WORK // (len(coarse.targets) + count**2))
+        labels = search(coarse, labels, count, toll, attempts, rng)
+        if finer is None and FEWEST_PIECES <= count <= len(coarse) / SLACK:
+            finer = labels[pieces]
+            polish(graph, finer, toll, partition.SWEEPS)
+        cuts_made[count] = pieces, labels
+        cuts, masses = polish(coarse, labels, 0.0, 0)
+        shares, volumes = masses / masses.sum(), np.bincount(labels, volume)
         sizes = volumes**VOLUME_POWER * (shares * volumes.sum()) ** (1 - VOLUME_POWER)
         conductance[count] = (cuts / (sizes + 1e-300)).sum()
         smallest[count], evenness[count] = count * shares.min(), 1 / (count * shares @ shares)
     # The best cut cannot cost more than a finer one.
-    return _Sweep(
-        pieces, labels, np.minimum.accumulate(conductance[::-1])[::-1], smallest, evenness
-    )
+    conductance = np.minimum.accumulate(conductance[::-1])[::-1]
+    return _Sweep(cuts_made, conductance, smallest, evenness)
 
 
 def _jumps(conductance: Array, values: Array, counts: Array, clean: float) -> Array:

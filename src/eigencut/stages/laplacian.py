@@ -72,11 +72,18 @@ class VectorBlock(Protocol):
         """V, as float32."""
 
 
+def aligned_zeros(n_rows: int, width: int) -> Array:
+    """Vectors whose rows start on cache lines. A row that straddles them costs an extra fetch."""
+    flat = np.zeros(n_rows * width + WIDTH, np.float32)
+    start = -flat.ctypes.data // flat.itemsize % WIDTH
+    return flat[start : start + n_rows * width].reshape(n_rows, width)
+
+
 class HostVectors:
     """A `VectorBlock` that works in the float32 array it is given."""
 
     def __init__(self, graph: Graph, vectors: Array) -> None:
-        self.graph, self.vectors, self.spare = graph, vectors, np.zeros_like(vectors)
+        self.graph, self.vectors, self.spare = graph, vectors, aligned_zeros(*vectors.shape)
         self.block = rows_per_block(vectors.shape[1] ** 2)
 
     def advance(self, factors: tuple[float, float, float]) -> None:

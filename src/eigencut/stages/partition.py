@@ -23,15 +23,17 @@ PIECES_PER_VECTOR = 3
 MOST_PIECES = 3000
 PIECE_ROUNDS = 5
 # The last vectors are mostly noise, so they fade by this power of their distance from the end.
-FADE = 0.3
+FADE = 0.5
 # The toll follows the eigenvalues, which estimate the conductance of the graph's cuts: it is
 # negligible where clusters are clean, and favours even sizes where they blur into each other.
 TOLL_OF_CUTS = 1.6
 TOLL_OF_NEXT = 0.1
 # Attempts at a better cut for each cluster, and the bound on the pairs that they visit.
 ATTEMPTS_PER_CLUSTER = 4
-ATTEMPT_WORK = 3_000_000
+ATTEMPT_WORK = 1_000_000
 SWEEPS = 20
+# Beyond this many edges, each pass over them takes too long to cut more than once.
+MOST_REFINED_EDGES = 8_000_000
 # An edge this much lighter than those around it does not hold a piece together.
 WEAK_SHARE = 0.05
 
@@ -65,7 +67,7 @@ def make_pieces(
     points = unit_rows(vectors * fading.astype(np.float32))
     size = max(4000, 10 * count)
     pieces = kmeans(points, graph.mass, count, rng, rounds=PIECE_ROUNDS, sample_size=size).labels
-    if wanted > vectors.shape[1]:
+    if wanted > MOST_VECTORS:
         pieces = _split_loose_parts(graph, pieces, 3 * count)
     return exactly(n_clusters, pieces, points, rng)
 
@@ -112,6 +114,8 @@ def refined_cut(
 ) -> Array:
     """Merge the pieces into `count` clusters."""
     toll = toll_for(graph, spectrum.values, count)
+    if len(graph.targets) > MOST_REFINED_EDGES:
+        return merge_pieces(graph, pieces, count, toll, rng)
     # The pieces' rough edges misprice cuts, so stop half-way and polish them first.
     halves = merge_pieces(graph, pieces, 2 * count, toll / 2, rng)
     labels = merge_pieces(graph, halves, count, toll, rng)

@@ -16,10 +16,10 @@ from eigencut.stages.neighbours import Neighbours
 # the most and say the least.
 LEAST_POSTINGS = 8_000
 # Small inputs can afford to read everything: the postings that one pass over them may read.
-PASS_POSTINGS = 200_000_000
+PASS_POSTINGS = 150_000_000
 # Candidates that are measured exactly, as a multiple of the neighbours wanted plus a minimum.
-CANDIDATE_FACTOR = 2
-LEAST_CANDIDATES = 16
+CANDIDATE_FACTOR = 1.25
+LEAST_CANDIDATES = 12
 QUERY_BLOCK = 256
 
 
@@ -116,6 +116,7 @@ class InvertedIndex:
         return cls(columns, rank, ranked, ranked.T.tocsr(), squared_lengths(rows))
 
     def search(self, queries: Sparse, count: int) -> Neighbours:
+        """`queries` has the original columns, or is this index's own `rows`."""
         budget = max(LEAST_POSTINGS, PASS_POSTINGS // len(self.lengths))
         postings, rows = _parts(self.postings), _parts(self.rows)
         # The shift keeps scores positive for the kernel, given that no query is longer than it.
@@ -125,18 +126,21 @@ class InvertedIndex:
         found = Neighbours.none(queries.shape[0], count)
 
         def search_block(block: slice) -> None:
-            asked = _by_rank(queries[block], self.columns, self.rank)
+            own = queries is self.rows
+            asked = queries[block] if own else _by_rank(queries[block], self.columns, self.rank)
             starts, columns, values = _parts(asked)
             lengths = squared_lengths(asked)
             shrink = np.sqrt(shift / 4 / np.maximum(lengths, shift / 4)).astype(np.float32)
-            short = Neighbours.none(asked.shape[0], CANDIDATE_FACTOR * count + LEAST_CANDIDATES)
+            short = Neighbours.none(
+                asked.shape[0], int(CANDIDATE_FACTOR * count) + LEAST_CANDIDATES
+            )
             out = short.squared, short.index
             bounded = values * shrink.repeat(np.diff(starts))
             _shortlist(starts, columns, bounded, *postings, padded, budget, padded.copy(), *out)
             spread = np.zeros(len(self.columns), np.float32)
             _measure(starts, columns, values, *rows, self.lengths, spread, *out)
             order = np.argsort(short.squared, axis=1, kind="stable")[:, :count]
-            unseen = (squared_lengths(queries[block]) - lengths).clip(0)
+            unseen = ((lengths if own else squared_lengths(queries[block])) - lengths).clip(0)
             found.index[block] = np.take_along_axis(short.index, order, 1)
             found.squared[block] = np.take_along_axis(short.squared, order, 1) + unseen[:, None]
 
@@ -148,9 +152,13 @@ def _by_rank(rows: Sparse, columns: Array, rank: Array) -> Sparse:
     """Renumber the columns by rank, dropping those that the index does not hold."""
     if not len(columns):
         return sp.csr_array((rows.shape[0], 0), dtype=np.float32)
-    place = np.searchsorted(columns, rows.indices).clip(max=len(columns) - 1)
+    if rows.shape[1] <= 8 * rows.nnz:  # a table of all columns is then cheaper than searching
+        place = np.searchsorted(columns, np.arange(rows.shape[1])).take(rows.indices)
+    else:
+        place = np.searchsorted(columns, rows.indices)
+    place = place.clip(max=len(columns) - 1)
     parts = rows.data * (columns[place] == rows.indices), rank[place], rows.indptr.copy()
     ranked = sp.csr_array(parts, shape=(rows.shape[0], len(columns)))
     ranked.eliminate_zeros()
-    ranked.sort_indices()
-    return ranked
+    # Transposing twice sorts the columns in linear time.
+    return ranked.tocsc().tocsr()
