@@ -49,6 +49,16 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_shared.reset)  # a child inherits none of the threads
 
 
+def _release_limits() -> None:
+    """Let any thread change the BLAS limit next.
+
+    threadpoolctl 3.8 ignores all threads but the one that last set it, until that one leaves a
+    `with` block. This block is over no library, so it changes nothing else.
+    """
+    with _native_pools().select(user_api=[]).limit(limits=None):
+        pass
+
+
 @contextmanager
 def use_threads(n_jobs: int | None) -> Iterator[None]:
     """Run the block on `n_jobs` cores: None and -1 mean all, -2 all but one."""
@@ -56,6 +66,7 @@ def use_threads(n_jobs: int | None) -> Iterator[None]:
     with _shared.lock:
         if _shared.users == 0:
             _shared.limit = _native_pools().limit(limits=1, user_api="blas")
+            _release_limits()
         _shared.users += 1
     token = _thread_count.set(count)
     try:
@@ -66,6 +77,7 @@ def use_threads(n_jobs: int | None) -> Iterator[None]:
             _shared.users -= 1
             if _shared.users == 0:
                 _shared.limit.restore_original_limits()
+                _release_limits()
 
 
 def thread_count() -> int:

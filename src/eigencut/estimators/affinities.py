@@ -17,6 +17,9 @@ PRECOMPUTED = ("precomputed", "precomputed_nearest_neighbors")
 GRAPHS = ("auto", "nearest_neighbors", *PRECOMPUTED)
 # Kernels that fall with distance, and the distance that `gamma` multiplies in each.
 DISTANCE_OF = {"rbf": "euclidean", "laplacian": "manhattan"}
+# Up to this quantile of remoteness, a row's neighbours lie within this many of a kernel's scales.
+OUTSKIRTS = 0.98
+MOST_SCALES = 1.5
 
 
 class AffinityOptions:
@@ -41,9 +44,9 @@ class AffinityOptions:
         checks.check_choice("eigen_solver", self.eigen_solver, [None, "arpack", "lobpcg", "amg"])
         checks.check_number("eigen_tol", self.eigen_tol, also=["auto"])
 
-    def _solver_choices(self, **others: Any) -> Choices:
+    def _solver_choices(self, n_components: int | None, **others: Any) -> Choices:
         tolerance = None if isinstance(self.eigen_tol, str) else float(self.eigen_tol)
-        return Choices(eigen_solver=self.eigen_solver, eigen_tol=tolerance, **others)
+        return Choices(checks.plain_count(n_components), self.eigen_solver, tolerance, **others)
 
     def _kernel_options(self) -> dict[str, Any]:
         return {} if self.gamma is None else {"gamma": self.gamma}
@@ -52,18 +55,18 @@ class AffinityOptions:
         raise NotImplementedError
 
     def _build(self, source: Source, n_clusters: int, *, for_cutting: bool) -> Built:
-        affinity = self.affinity
+        affinity, n_neighbors = self.affinity, checks.plain_count(self.n_neighbors)
         if affinity == "auto" and "gamma" in self._kernel_options():
             affinity = "rbf"
         source.diagnostics.facts["affinity"] = affinity if isinstance(affinity, str) else "callable"
         if affinity == "auto":
-            return networks.adaptive(source, n_clusters, self.n_neighbors)
+            return networks.adaptive(source, n_clusters, n_neighbors)
         if affinity == "nearest_neighbors":
-            return networks.nearest_neighbours(source, n_clusters, self.n_neighbors)
+            return networks.nearest_neighbours(source, n_clusters, n_neighbors)
         if affinity in PRECOMPUTED:
             matrix = source.rows.take(np.arange(source.rows.shape[0]))
             if affinity == "precomputed_nearest_neighbors":
-                return networks.precomputed_neighbours(source, matrix, self.n_neighbors)
+                return networks.precomputed_neighbours(source, matrix, n_neighbors)
             least_nodes = n_clusters if for_cutting else matrix.shape[0]
             return networks.precomputed(source, matrix, least_nodes, regularise=for_cutting)
         if callable(affinity):
@@ -87,13 +90,17 @@ class AffinityOptions:
 
 
 def _suitable_gamma(name: str, rows: Matrix) -> float:
-    """The gamma under which a typical row's seventh neighbour has a weight of 1 / e."""
+    """The gamma under which a typical row's seventh neighbour has a weight of 1 / e,
+    lowered if that would leave the outskirts of a cluster unlinked."""
     distances = np.sort(
         pairwise_distances(rows[:: rows.shape[0] // 200 + 1], rows, DISTANCE_OF[name])
     )
     apart = distances > 1e-6 * distances.max()
     place = np.minimum((~apart).sum(axis=1) + min(6, rows.shape[0] // 6), rows.shape[0] - 1)
-    scale = float(np.median(distances[np.arange(len(place)), place])) or 1.0
+    typical, remote = np.quantile(
+        distances[np.arange(len(place)), place], [0.5, OUTSKIRTS], method="lower"
+    )
+    scale = float(max(typical, remote / MOST_SCALES)) or 1.0
     return scale ** (-2 if name == "rbf" else -1)
 
 

@@ -146,7 +146,12 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
 
 def float_type(X: Any) -> type:
-    return np.float32 if getattr(X, "dtype", None) == np.float32 else np.float64
+    """float32 for an array of it, or a pandas or Polars frame of nothing else."""
+    types = getattr(X, "dtypes", None) if hasattr(X, "columns") else None
+    names = {
+        str(dtype).lower() for dtype in ([getattr(X, "dtype", None)] if types is None else types)
+    }
+    return np.float32 if names == {"float32"} else np.float64
 
 
 def _described(X: Any, rows: Rows) -> Any:

@@ -34,6 +34,11 @@ def check_count(name: str, value: Any, *, least: int = 1, also: Collection[Any] 
         _refuse(name, value, f"an integer of at least {least}", also)
 
 
+def plain_count(value: int | None) -> int | None:
+    """A NumPy integer as Python's, which cannot overflow."""
+    return None if value is None else int(value)
+
+
 def check_number(name: str, value: Any, *, least: float = 0, also: Collection[Any] = ()) -> None:
     if not isinstance(value, Real) or not least <= float(value) < np.inf:
         _refuse(name, value, f"a finite number of at least {least}", also)
@@ -51,10 +56,10 @@ def cluster_counts(n_clusters: Any, n_rows: int, least: Any = 1, most: Any = Non
     """The cluster counts that a fit may choose from."""
     check_n_clusters("n_clusters", n_clusters, n_rows, also=["auto"])
     if not isinstance(n_clusters, str):
-        return range(n_clusters, n_clusters + 1)
+        return range(int(n_clusters), int(n_clusters) + 1)
     check_n_clusters("min_clusters", least, n_rows)
     check_count("max_clusters", most, least=least, also=[None])
-    return range(least, min(most or max(MOST_UNPROMPTED, 2 * least), MOST_CLUSTERS) + 1)
+    return range(least, min(int(most or max(MOST_UNPROMPTED, 2 * int(least))), MOST_CLUSTERS) + 1)
 
 
 def check_n_jobs(value: Any) -> None:
@@ -67,6 +72,8 @@ def draw_seed(random_state: Any) -> int:
         return int(random_state.integers(2**31))
     if isinstance(random_state, Integral) and int(random_state) >= 0:
         return int(random_state)
+    if not (isinstance(random_state, np.random.RandomState) or random_state is np.random):
+        _refuse("random_state", random_state, "an integer of at least 0 or a generator", [None])
     return int(check_random_state(random_state).randint(2**31))
 
 

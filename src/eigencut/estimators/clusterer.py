@@ -17,7 +17,6 @@ from eigencut.estimators.base import SpectralEstimator
 from eigencut.recipes import default
 from eigencut.recipes.model import Clustering, Diagnostics, Model, Network, attach
 from eigencut.recipes.networks import Source
-from eigencut.stages.partition import MOST_VECTORS
 
 
 class Clusterer(ClusterMixin, SpectralEstimator):
@@ -95,6 +94,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         """Return a new fitted estimator with `n_clusters` clusters, cut from the same graph."""
         check_is_fitted(self)
         checks.check_n_clusters("n_clusters", n_clusters, self.diagnostics_["n_rows"])
+        n_clusters = int(n_clusters)
         network, spectrum, choices = self._network, self._model.spectrum, self._choices()
         default.require_enough_nodes(network, n_clusters)
         facts = {k: v for k, v in self.diagnostics_.items() if k not in ("seconds", "warnings")}
@@ -102,9 +102,8 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         rng = np.random.default_rng(checks.draw_seed(self.random_state))
         other = copy.copy(self).set_params(n_clusters=n_clusters)
         vars(other).pop("summary_", None)
-        needed = n_clusters if choices.assign_labels else min(n_clusters, MOST_VECTORS)
         with self._working():
-            if len(spectrum.values) < needed and not choices.n_components:
+            if default.too_few_vectors(spectrum, n_clusters, choices):
                 spectrum = default.eigenvectors(
                     network.graph, n_clusters, choices, rng, diagnostics
                 )

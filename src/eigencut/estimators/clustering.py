@@ -123,6 +123,8 @@ class SpectralClustering(AffinityOptions, Clusterer):
         self._check_affinity_options()
         checks.check_count("n_components", self.n_components, also=[None])
         checks.check_count("n_init", self.n_init, also=[None])
+        if not isinstance(self.kernel_params, dict | None):
+            raise ValueError(f"kernel_params must be a dict or None, not {self.kernel_params!r}.")
         checks.check_number("degree", self.degree)
         checks.check_number("coef0", self.coef0, least=-float("inf"))
         checks.check_choice(

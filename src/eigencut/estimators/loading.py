@@ -1,7 +1,9 @@
 """Opening a saved model."""
 
+import errno
 import os
 import zipfile
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -18,7 +20,10 @@ def load(path: str | os.PathLike[str]) -> Any:
         return _restore(read_archive(path, RECORDS))
     except NewerFile:
         raise
-    except zipfile.BadZipFile as error:
+    except (zipfile.BadZipFile, TokenError, OSError) as error:
+        # A damaged offset makes a seek invalid, and a damaged array header trips NumPy's parser.
+        if isinstance(error, OSError) and error.errno != errno.EINVAL:
+            raise
         cause = f"it is truncated, damaged or another kind of file ({error})"
     except (LookupError, TypeError, AttributeError, EOFError, RuntimeError) as error:
         cause = f"its contents are not those of a model ({type(error).__name__}: {error})"
@@ -38,7 +43,8 @@ def _restore(content: dict[str, Any]) -> Any:
     vars(estimator).update(state)
     if estimator._fitted_state().keys() != state.keys():
         raise ValueError("it holds attributes that no model has")
-    check_network(estimator._network, estimator._vectors, estimator.n_features_in_)
+    shape = estimator.diagnostics_["n_rows"], estimator.n_features_in_
+    check_network(estimator._network, estimator._vectors, estimator._anchors, shape)
     if "_model" in state:
-        check_model(state["_model"])
+        check_model(state["_model"], state.get("labels_"))
     return estimator

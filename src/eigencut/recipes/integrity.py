@@ -49,7 +49,11 @@ def _check_panels(panels: Panels, n_cells: int, n_points: int, width: int) -> No
     )
 
 
-def check_network(network: Network, vectors: Array, n_columns: int) -> None:
+def check_network(
+    network: Network, vectors: Array, anchors: Array | None, shape: tuple[int, int]
+) -> None:
+    """`shape` is that of the training input."""
+    n_rows, n_columns = shape
     graph, space, n_nodes = network.graph, network.space, len(network.graph)
     per_node = graph.degree, graph.mass, graph.leak, network.weights, network.rows
     _require(
@@ -58,7 +62,17 @@ def check_network(network: Network, vectors: Array, n_columns: int) -> None:
         _runs(graph.starts, n_nodes, len(graph.targets)),
         graph.weights.shape == graph.targets.shape,
         _within(graph.targets, 0, n_nodes),
+        _within(network.rows, 0, n_rows),
+        anchors is None or _within(anchors, -1, n_nodes),
     )
+    if (islands := network.islands) is not None:
+        _require(
+            islands.of_node.shape == (n_nodes,),
+            _within(islands.of_node, 0, len(islands.bridges) + 1),
+            _within(islands.bridges, 0, n_nodes),
+        )
+    if not isinstance(space, DenseSpace):
+        _require(_within(space.known.nodes, -1, n_nodes))
     if isinstance(space, DenseSpace):
         axes, n_cells = space.projection.axes, len(space.index.members.starts) - 1
         width = n_columns if axes is None else axes.shape[1]
@@ -70,13 +84,17 @@ def check_network(network: Network, vectors: Array, n_columns: int) -> None:
             index.rows.shape == index.postings.shape[::-1] == (n_nodes, n_used),
             index.lengths.shape == (n_nodes,),
             _within(index.rank, 0, n_used),
+            _within(index.columns, 0, n_columns),
         )
+    else:
+        _require(_within(space.node_of_column, -1, n_nodes))
 
 
-def check_model(model: Model) -> None:
+def check_model(model: Model, row_labels: Array | None) -> None:
     n_nodes = len(model.network.graph)
     _require(
         model.labels.shape == (n_nodes,),
         _within(model.labels, 0, n_nodes),
         model.sizes.shape == (n_nodes + 1,),
+        row_labels is None or _within(row_labels, 0, model.n_clusters),
     )

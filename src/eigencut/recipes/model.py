@@ -15,9 +15,11 @@ from eigencut.stages.eigenvectors import Spectrum
 from eigencut.stages.graph import Graph, contract
 from eigencut.stages.islands import Islands
 from eigencut.stages.kmeans import group_means
-from eigencut.stages.spaces import Space
+from eigencut.stages.spaces import GraphSpace, Space
 
 TYPICAL_ROWS = 5
+# The share of a graph's nodes, lowest degrees first, that those with no edges most resemble.
+LEAST_LINKED = 0.1
 
 
 @dataclass
@@ -60,6 +62,16 @@ class Network:
         space = self.space
         return rows.map(lambda block: membership.anchors(space.search(block, space.voters), labels))
 
+    def home_of_unplaced(self, labels: Array, sizes: Array) -> int:
+        """The cluster that rows with no node join: the largest, except in a caller's graph.
+
+        There, a node with no edges is the extreme of the least linked, and joins most of those.
+        """
+        if isinstance(self.space, GraphSpace):
+            degree = self.graph.degree / np.where(self.weights > 0, self.weights, 1)
+            sizes = sizes * (degree <= np.quantile(degree, LEAST_LINKED))
+        return int(np.bincount(labels, sizes).argmax())
+
     def affinity_matrix(self, anchors: Array) -> Matrix:
         """Rows by rows: representatives have their edges, and others one to their anchor."""
         if self.affinity is not None:
@@ -79,7 +91,7 @@ class Model:
 
     Clusters are numbered by size, largest first. `sizes` is the weight of the training rows
     anchored at each node, followed by that of the rows that could not be placed. Those join
-    cluster 0.
+    the network's `home_of_unplaced`.
     """
 
     network: Network
@@ -89,7 +101,10 @@ class Model:
 
     @classmethod
     def numbered(cls, network: Network, spectrum: Spectrum, labels: Array, sizes: Array) -> "Model":
-        rank = np.argsort(np.argsort(-np.bincount(labels, sizes[:-1]), kind="stable"))
+        totals = np.bincount(labels, sizes[:-1])
+        if sizes[-1]:
+            totals[network.home_of_unplaced(labels, sizes[:-1])] += sizes[-1]
+        rank = np.argsort(np.argsort(-totals, kind="stable"))
         return cls(network, spectrum, rank.astype(np.int32)[labels], sizes)
 
     @property
@@ -98,7 +113,8 @@ class Model:
 
     @cached_property
     def label_of_anchor(self) -> Array:
-        return np.append(self.labels, np.int32(0))
+        home = self.network.home_of_unplaced(self.labels, self.sizes[:-1])
+        return np.append(self.labels, np.int32(home))
 
     @cached_property
     def _certainty(self) -> Array:

@@ -1,5 +1,6 @@
 """From dense rows to the float32 features in which distances are measured."""
 
+import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -24,6 +25,8 @@ POWER_STEPS = 2
 TILE_VALUES = 2**17
 # Features are clipped here so that squared distances cannot overflow float32.
 FARTHEST = 1e15
+# Rows beyond this multiple of nearly all the others are wild, and set neither scale nor axes.
+WILD = 1e3
 
 
 @dataclass(frozen=True)
@@ -66,8 +69,9 @@ class Projection:
 
     def _project(self, tile: Array, out: Array) -> None:
         tile = unit_rows(tile) if self.cosine else tile
-        # float32 is enough unless the input holds more digits, or the scale is beyond its range.
-        narrow = np.can_cast(tile.dtype, np.float32) and 1 / FARTHEST < self.scale < FARTHEST
+        # float32 is enough unless the input or the scale holds more digits or is beyond its range.
+        plain_scale = math.frexp(self.scale)[0] == 0.5 and 1 / FARTHEST < self.scale < FARTHEST
+        narrow = plain_scale and np.can_cast(tile.dtype, np.float32)
         dtype = np.float32 if narrow else np.float64
         centred = np.subtract(tile, self.origin.astype(dtype), dtype=dtype)
         if self.axes is None:
@@ -100,18 +104,34 @@ def line_keys(points: Array) -> Array:
 
 
 def fit_projection(
-    sample: Array, weights: Array, cosine: bool, rng: np.random.Generator, width: int = MOST_WIDTH
+    sample: Array,
+    weights: Array,
+    cosine: bool,
+    rng: np.random.Generator,
+    width: int = MOST_WIDTH,
+    unit_free: bool = False,
 ) -> Projection:
-    """Centre and scale, and keep the leading principal components of wide data."""
+    """Centre and scale, and keep the leading principal components of wide data.
+
+    If `unit_free`, the input's unit does not even change how features are rounded, which can tip
+    a close cut. Otherwise the scale is a power of two, and narrow types are measured faster.
+    """
     sample = unit_rows(sample) if cosine else sample
     # A middling row, unlike the mean, is not dragged away by an outlier or moved by repeats.
-    distinct = np.unique(line_keys(sample[:512]), return_index=True)[1]
-    origin = sample[distinct[len(distinct) // 2]].astype(np.float64)
+    some = sample if unit_free else sample[:: len(sample) // 256 + 1]
+    distinct = some[np.unique(line_keys(some), return_index=True)[1]].astype(np.float64)
+    origin = distinct[len(distinct) // 2].copy()
     extent = np.maximum(sample.max(0) - origin, origin - sample.min(0)).max()
-    plain = Projection(False, origin, float(2.0 ** -max(np.frexp(extent)[1], -1000)), None)
+    usual = float(np.quantile(np.abs(distinct - origin).max(axis=1), 0.99, method="lower"))
+    has_wild = 0 < WILD * usual < extent
+    extent = max(float(WILD * usual if has_wild else extent) or 1.0, 1e-300)
+    plain = Projection(
+        False, origin, 1 / extent if unit_free else 2.0 ** -math.frexp(extent)[1], None
+    )
     if sample.shape[1] <= width:
         return replace(plain, cosine=cosine)
-    axes = _principal_axes(plain._on_host(sample), weights, width, rng)
+    points = plain._on_host(sample)
+    axes = _principal_axes(points.clip(-1, 1) if has_wild else points, weights, width, rng)
     return replace(plain, cosine=cosine, axes=axes)
 
 

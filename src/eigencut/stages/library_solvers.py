@@ -46,4 +46,6 @@ def finish_with(
     missed = (values > start.values[:wanted] + start.residual + tolerance).any()
     if missed or residual > start.residual or values[:2].max() < LEAST_TOLERANCE:
         return start
-    return Spectrum(values.clip(0), vectors / roots, residual)
+    # The later pairs stay, as the refined cut needs them.
+    values = np.maximum.accumulate(np.append(values.clip(0), start.values[wanted:]))
+    return Spectrum(values, np.hstack([vectors / roots, start.vectors[:, wanted:]]), residual)

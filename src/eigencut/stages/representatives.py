@@ -29,10 +29,15 @@ WORST_SHARE = 0.02
 # Rows that fit the principal components: enough for 48 of them, fewer if they are very wide.
 PCA_ROWS = 4096
 PCA_VALUES = 2**24
+# Up to this many values, measuring features in float64 adds only a millisecond or two.
+SMALL_VALUES = 2**20
 # Sparse rows this narrow share every column, which defeats an inverted index.
 NARROW_SPARSE = 256
 # Rows closer than this share of the data's extent differ by rounding only.
 RESOLUTION = 5e-7
+# That extent ignores the farthest rows, unless all the others together are a speck beside at
+# least this many different ones: then the speck is one row's noisy copies.
+WILD_ROWS = 20
 # Cells searched for a node's neighbours: recall is about 0.96 on images.
 GRAPH_PROBES = 8
 # Distance terms that cost about ten milliseconds: a search that small may as well be wider.
@@ -97,7 +102,8 @@ def choose_representatives(
         return _sparse_representatives(rows, *sample, cosine)
     size = min(PCA_ROWS, max(PCA_VALUES // n_columns, 256))
     sampled, weights = weighted_sample(n_rows, sample_weight, size, rng)
-    projection = fit_projection(to_dense(rows.take(sampled)), weights, cosine, rng, width)
+    small = n_rows * n_columns <= SMALL_VALUES
+    projection = fit_projection(to_dense(rows.take(sampled)), weights, cosine, rng, width, small)
 
     pool, weights = weighted_sample(n_rows, sample_weight, POOL_ROWS, rng)
     points = rows.take(pool, projection)
@@ -131,15 +137,23 @@ def _distinct(points: Array) -> tuple[Array, Array]:
     node_of = np.full(len(points), -1)
     if not len(order):
         return order, node_of
-    extents = np.sort(np.abs(points[order[:: len(order) // 1024 + 1]]).max(axis=1))
-    tolerance = RESOLUTION * extents[int(0.95 * len(extents))]
-    close = np.flatnonzero(np.diff(keys[order]) <= tolerance * np.sqrt(points.shape[1]))
+    keys = keys[order]
+    tolerance = RESOLUTION * _extent(points[order[:: len(order) // 1024 + 1]], keys)
+    close = np.flatnonzero(np.diff(keys) <= tolerance * np.sqrt(points.shape[1]))
     is_new = np.ones(len(order), bool)
     close = close[np.abs(points[order[close], 0] - points[order[close + 1], 0]) <= tolerance]
     gaps = np.abs(points[order[close]] - points[order[close + 1]])
     is_new[close + 1] = gaps.max(axis=1) > tolerance
     node_of[order] = is_new.cumsum() - 1
     return np.minimum.reduceat(order, np.flatnonzero(is_new)), node_of
+
+
+def _extent(sample: Array, sorted_keys: Array) -> float:
+    bulk = float(np.quantile(np.abs(sample).max(axis=1), 0.95, method="higher"))
+    ends = np.abs(np.append(sorted_keys[:1024], sorted_keys[-1024:]))
+    # Rows that share a placeholder such as 1e20 agree in these digits, and count once.
+    far = np.unique(np.log(ends[ends * RESOLUTION > bulk]).round(4))
+    return float(np.exp(far[-WILD_ROWS])) if len(far) >= WILD_ROWS else bulk
 
 
 def _room(points: Array, n_clusters: int) -> int:

@@ -1,0 +1,126 @@
+"""Graph and sparse kernels against plain NumPy."""
+
+import itertools
+
+import numpy as np
+import pytest
+import scipy.sparse as sp
+from scipy.spatial.distance import cdist
+
+from eigencut.stages import affinity, membership, moves
+from eigencut.stages.graph import Graph, contract, tight_groups
+from eigencut.stages.neighbours import exact_neighbours
+from eigencut.stages.sparse_search import InvertedIndex
+
+TOLL = 0.5
+
+
+@pytest.fixture(params=range(3))
+def rng(request):
+    return np.random.default_rng(request.param)
+
+
+def random_graph(rng, n_nodes=60, density=0.15):
+    shape = n_nodes, n_nodes
+    upper = np.triu(rng.random(shape, np.float32) * (rng.random(shape) < density), 1)
+    return Graph.of(sp.csr_array(upper + upper.T))
+
+
+def random_labels(rng, graph, count):
+    return (rng.permutation(len(graph)) % count).astype(np.int32)
+
+
+def cuts_and_masses(graph, labels):
+    members = np.eye(labels.max() + 1)[labels]
+    return (members * (graph.dense() @ (1 - members))).sum(0), graph.mass @ members
+
+
+def cost(graph, labels):
+    cuts, masses = cuts_and_masses(graph, labels)
+    return np.sum((cuts + TOLL) / masses)
+
+
+def test_contract(rng):
+    graph = random_graph(rng)
+    groups = random_labels(rng, graph, 17)
+    members, coarse = np.eye(17)[groups], contract(graph, groups)
+    expected = members.T @ graph.dense() @ members * (1 - np.eye(17))
+    np.testing.assert_allclose(coarse.dense(), expected, rtol=1e-6)
+    np.testing.assert_allclose(coarse.degree, expected.sum(1), rtol=1e-6)
+    np.testing.assert_allclose(coarse.mass, graph.mass @ members)
+
+
+def test_tight_groups_are_connected_and_cross_no_weak_edge(rng):
+    side, links = rng.integers(2, size=60), random_graph(rng, density=0.5).dense()
+    links *= np.where(side[:, None] == side, 1, 1e-3)
+    groups = tight_groups(Graph.of(sp.csr_array(links)), 6)
+    assert groups.min() == 0 and groups.max() < 30
+    for group in range(groups.max() + 1):
+        inside = groups == group
+        assert len(set(side[inside])) == 1
+        assert sp.csgraph.connected_components(links[inside][:, inside])[0] == 1
+
+
+def test_polish_lowers_the_cost_and_keeps_true_tallies(rng):
+    graph = random_graph(rng)
+    labels = random_labels(rng, graph, 4)
+    before = cost(graph, labels)
+    tallies = moves.polish(graph, labels, TOLL, 50)
+    np.testing.assert_allclose(tallies, cuts_and_masses(graph, labels), rtol=1e-5)
+    assert cost(graph, labels) < before
+    for _ in range(10):  # a call revisits only the neighbours of nodes that moved
+        moves.polish(graph, labels, TOLL, 50)
+    for node, other in zip(graph.sources(), graph.targets, strict=True):
+        moved = labels.copy()
+        moved[node] = labels[other]
+        assert cost(graph, moved) >= cost(graph, labels) - 1e-6
+
+
+def test_search_finds_the_cheapest_cut_of_a_small_graph(rng):
+    graph = random_graph(rng, 8, 0.6)
+    every = (np.array([0, *rest]) for rest in itertools.product(range(3), repeat=7))
+    cheapest = min(cost(graph, labels) for labels in every if len(set(labels)) == 3)
+    found = moves.search(graph, np.arange(8), 3, TOLL, 60, rng)
+    assert cost(graph, found) == pytest.approx(cheapest)
+
+
+def neighbours(rng):
+    points = rng.standard_normal((300, 2), np.float32)
+    found = exact_neighbours(points, points, 13)[:, 1:]
+    return type(found)(found.index.copy(), found.squared.copy())
+
+
+def test_overlaps(rng):
+    index = neighbours(rng).index
+    around = np.eye(300)
+    np.put_along_axis(around, index, 1, axis=1)
+    shared, mutual = affinity.overlaps(index, slice(40, 200))
+    np.testing.assert_allclose(shared, np.take_along_axis(around @ around.T / 13, index, 1)[40:200])
+    assert np.array_equal(mutual, np.take_along_axis(around.T, index, 1)[40:200])
+
+
+def test_relative_density(rng):
+    found, linked = neighbours(rng), np.eye(300, dtype=bool)
+    np.put_along_axis(linked, found.index[:, : affinity.SCALE_NEIGHBOURS], True, axis=1)
+    least = radius = np.sqrt(found.squared.mean(1))
+    for _ in range(affinity.PEAK_HOPS):
+        least = np.where(linked | linked.T, least, np.inf).min(1)
+    np.testing.assert_allclose(affinity.relative_density(found), least / radius, rtol=1e-5)
+
+
+def test_sparse_search(rng):
+    rows = sp.random_array((260, 500), density=0.03, format="csr", dtype=np.float32, rng=rng)
+    found = InvertedIndex.of(rows[:200]).search(rows[170:], 7)
+    squared = cdist(rows[170:].toarray(), rows[:200].toarray(), "sqeuclidean")
+    np.testing.assert_allclose(found.squared, np.sort(squared)[:, :7], atol=1e-5)
+    np.testing.assert_allclose(
+        found.squared, np.take_along_axis(squared, found.index, 1), atol=1e-5
+    )
+
+
+def test_certainty(rng):
+    graph = random_graph(rng, density=0.3)
+    labels = random_labels(rng, graph, 3)
+    step = graph.dense() / graph.degree[:, None] * (labels[:, None] == labels)
+    expected = np.linalg.matrix_power(step, membership.WALK_STEPS).sum(1)
+    np.testing.assert_allclose(membership.certainty(graph, labels), expected, atol=1e-6)
