@@ -233,3 +233,14 @@ def test_precomputed_distances(form):
     distances = form(pairwise_distances(X))
     model = fit(distances, 2, affinity="precomputed_nearest_neighbors")
     assert np.array_equal(model.labels_, y) and np.array_equal(model.predict(distances), y)
+
+
+@pytest.mark.parametrize("form", [np.array, sp.csr_array])
+def test_rounding_below_zero_is_not_a_negative_weight(form):
+    graph, y = communities()
+    noisy = form(graph + np.random.default_rng(0).normal(0, 1e-12, graph.shape))
+    model = fit_graph(noisy, 2)
+    assert np.array_equal(model.labels_, y) and np.array_equal(model.predict(noisy), y)
+    assert not model.diagnostics_["symmetrised"]
+    with pytest.raises(ValueError, match="Negative"):
+        model.predict(-graph)

@@ -266,3 +266,17 @@ def test_a_silenced_warning_is_kept_in_the_diagnostics():
     with warnings.catch_warnings(action="ignore"):
         model = fit(X, 2, affinity="nearest_neighbors")
     assert model.diagnostics_["warnings"] == [str(warning.message) for warning in caught]
+
+
+@pytest.mark.parametrize("affinity", ["rbf", "laplacian"])
+def test_one_wild_row_does_not_set_gamma(affinity):
+    X, y = blobs([150, 150])
+    assert same(fit(np.vstack([X, [1e9, 1e9]]), 2, affinity=affinity).labels_[:-1], y)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize("width", [5, 100])
+def test_multiples_of_a_row_are_copies_under_cosine(dtype, width):
+    X = np.outer(np.arange(1, 200), np.random.default_rng(0).random(width)).astype(dtype)
+    with pytest.raises(ValueError, match="only 1 distinct"):
+        fit(X, 3, metric="cosine")

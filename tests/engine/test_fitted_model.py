@@ -175,3 +175,9 @@ def test_a_distant_group_of_one_row_in_ten_thousand(place):
     data += np.float32([[0, 0], [14, 0], [7, 60]])[y]
     labels = fit(data, 3).labels_
     assert np.array_equal(labels == 2, y == 2) and agreement(labels[::50], y[::50]) > 0.999
+
+
+@pytest.mark.parametrize("weight", [1 / 808, 100])
+def test_a_tiny_group_is_kept_under_any_unit_of_weight(weight):
+    data, y = blobs([500, 300, 8])
+    assert np.array_equal(fit(data, 3, np.full(808, weight)).labels_, y)

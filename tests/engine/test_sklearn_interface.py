@@ -114,8 +114,10 @@ def overlap(first, second, power=1):
     ],
     ids=lambda options: getattr(options["affinity"], "__name__", options["affinity"]),
 )
-def test_affinity_matrix_is_scikit_learns(options):
-    data = X[::2]
+@pytest.mark.parametrize("sparse", [False, True])
+def test_affinity_matrix_is_scikit_learns(options, sparse):
+    needs_dense = options["affinity"] in ("chi2", overlap)
+    data = sp.csr_array(X[::2]) if sparse and not needs_dense else X[::2]
     data = pairwise_distances(data) if "precomputed" in str(options["affinity"]) else data
     expected = sklearn.cluster.SpectralClustering(3, **options).fit(data).affinity_matrix_
     found = fit(data, 3, **options).affinity_matrix_
@@ -193,3 +195,12 @@ def test_verbose_prints_each_stage(capsys):
     printed = capsys.readouterr().out
     assert "Computing label assignment using" in printed
     assert all(f"{stage}:" in printed for stage in model.diagnostics_["seconds"])
+
+
+@pytest.mark.parametrize(
+    "options", [{"affinity": "rbf", "metric": "cosine"}, {"affinity": "cosine"}]
+)
+def test_kernels_of_directions_ignore_lengths(options):
+    lengths = np.random.default_rng(0).lognormal(0, 2, (2, len(X), 1))
+    model = fit(X * lengths[0], 3, **options)
+    assert np.array_equal(model.labels_, Y) and np.array_equal(model.predict(X * lengths[1]), Y)

@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 from sklearn.metrics.pairwise import kernel_metrics, pairwise_distances, pairwise_kernels
+from sklearn.preprocessing import normalize
 
+from eigencut.compute.rows import Rows
 from eigencut.compute.types import Matrix
 from eigencut.estimators import checks
 from eigencut.recipes import networks
@@ -26,6 +28,7 @@ class AffinityOptions:
     """The parameters that `SpectralClustering` and `SpectralEmbedding` share."""
 
     affinity: str | Callable[..., Any]
+    metric: str
     gamma: float | None
     n_neighbors: int | None
     eigen_solver: str | None
@@ -35,6 +38,12 @@ class AffinityOptions:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
         tags.input_tags.pairwise = tags.input_tags.positive_only = self.affinity in PRECOMPUTED
         return tags
+
+    def _prefers_cosine(self, rows: Rows) -> bool:
+        """A named affinity compares rows as scikit-learn's does, whether or not they are sparse."""
+        if self.affinity == "auto" and self.gamma is None:
+            return rows.is_sparse
+        return self.affinity == "cosine"
 
     def _check_affinity_options(self) -> None:
         if not callable(self.affinity):
@@ -76,9 +85,10 @@ class AffinityOptions:
 
     def _named_kernel(self, name: str, facts: dict[str, Any], rows: Matrix) -> Matrix:
         options = self._kernel_options()
+        rows = normalize(rows) if self.metric == "cosine" else rows
         if name in DISTANCE_OF:
             # Centring keeps distances exact far from the origin.
-            rows = rows - rows.mean(axis=0) if isinstance(rows, np.ndarray) else rows
+            rows = rows - np.median(rows, axis=0) if isinstance(rows, np.ndarray) else rows
             facts["gamma"] = options.setdefault("gamma", None)
             if options["gamma"] is None:
                 facts["gamma"] = options["gamma"] = _suitable_gamma(name, rows)
@@ -95,7 +105,7 @@ def _suitable_gamma(name: str, rows: Matrix) -> float:
     distances = np.sort(
         pairwise_distances(rows[:: rows.shape[0] // 200 + 1], rows, DISTANCE_OF[name])
     )
-    apart = distances > 1e-6 * distances.max()
+    apart = distances > 1e-6 * np.quantile(distances[:, -1 - rows.shape[0] // 100], 0.9)
     place = np.minimum((~apart).sum(axis=1) + min(6, rows.shape[0] // 6), rows.shape[0] - 1)
     typical, remote = np.quantile(
         distances[np.arange(len(place)), place], [0.5, OUTSKIRTS], method="lower"

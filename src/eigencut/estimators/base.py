@@ -61,6 +61,9 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         with use_threads(self.n_jobs), use_device(self.device), printing(verbose):
             yield
 
+    def _prefers_cosine(self, rows: Rows) -> bool:
+        return rows.is_sparse
+
     def _begin_fit(self, X: Any, sample_weight: Any) -> Source:
         """Check the input and the shared parameters, and forget any earlier fit."""
         checks.check_choice("metric", self.metric, ["auto", "euclidean", "cosine"])
@@ -71,7 +74,7 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             delattr(self, name)
         self.__dict__.pop("_stream", None)
         validate_data(self, _described(X, rows), skip_check_array=True)
-        cosine = self.metric == "cosine" or (self.metric == "auto" and rows.is_sparse)
+        cosine = self.metric == "cosine" or (self.metric == "auto" and self._prefers_cosine(rows))
         rng = np.random.default_rng(checks.draw_seed(self.random_state))
         return Source(rows, weights, cosine, rng, Diagnostics({"n_rows": rows.shape[0]}))
 

@@ -26,7 +26,8 @@ class SpectralClustering(AffinityOptions, Clusterer):
         are scikit-learn's: "nearest_neighbors", "precomputed_nearest_neighbors", a kernel's
         name, or a function of two rows.
     metric : {"auto", "euclidean", "cosine"}
-        How rows are compared. "auto" is cosine for sparse X and Euclidean for dense X.
+        How rows are compared. "auto" is cosine for sparse X and Euclidean for dense X, except that
+        a named affinity keeps scikit-learn's meaning.
     min_clusters, max_clusters : int
         Bounds for "auto". With no `max_clusters`, it looks for up to 150.
     device : str

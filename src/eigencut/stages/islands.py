@@ -85,6 +85,7 @@ class Islands:
     def _distant(self, weights: Array, count: int) -> Array:
         ends = self.of_node[self.bridges[: self.n_short]]
         land = _components(ends[:, 0], ends[:, 1], len(self.bridges) + 1)
+        weights = weights / min(weights.mean(), 1)  # weights that are shares still stand for rows
         sizes, total = np.bincount(land[self.of_node], weights), weights.sum()
         least = max(LEAST_ROWS, LEAST_ROOT_SHARE * np.sqrt(total))
         small = (sizes >= least) & (sizes < LARGE_SHARE * total / count)

@@ -98,16 +98,19 @@ def choose_representatives(
     """Sample the rows, measure their features, merge copies, and condense what is too many."""
     n_rows, n_columns = rows.shape
     if rows.is_sparse and n_columns > NARROW_SPARSE:
-        sample = weighted_sample(n_rows, sample_weight, min(most_nodes, MOST_SPARSE_NODES), rng)
-        return _sparse_representatives(rows, *sample, cosine)
+        drawn = weighted_sample(n_rows, sample_weight, min(most_nodes, MOST_SPARSE_NODES), rng)
+        return _sparse_representatives(rows, *drawn, cosine)
     size = min(PCA_ROWS, max(PCA_VALUES // n_columns, 256))
     sampled, weights = weighted_sample(n_rows, sample_weight, size, rng)
     small = n_rows * n_columns <= SMALL_VALUES
-    projection = fit_projection(to_dense(rows.take(sampled)), weights, cosine, rng, width, small)
+    sample = to_dense(rows.take(sampled))
+    projection = fit_projection(sample, weights, cosine, rng, width, small)
 
     pool, weights = weighted_sample(n_rows, sample_weight, POOL_ROWS, rng)
     points = rows.take(pool, projection)
-    first, node_of = _distinct(points)
+    # Multiples of one row differ by rounding once made unit length, however small the extent.
+    rounding = 2 * float(np.finfo(np.result_type(sample.dtype, np.float32)).eps) * projection.scale
+    first, node_of = _distinct(points, rounding if cosine else 0.0)
     points, weights = points[first], _totals(node_of, weights)
     limit = min(most_nodes, _room(points, n_clusters))
     complete = len(pool) == n_rows and len(points) <= limit
@@ -127,7 +130,7 @@ def _totals(node_of: Array, weights: Array) -> Array:
     return np.bincount(node_of + 1, weights)[1:]
 
 
-def _distinct(points: Array) -> tuple[Array, Array]:
+def _distinct(points: Array, least_tolerance: float) -> tuple[Array, Array]:
     """Return one row for each distinct point, and each row's point (-1 for NaN).
 
     Points come in an order that does not depend on the order, scale or offset of the rows.
@@ -138,7 +141,9 @@ def _distinct(points: Array) -> tuple[Array, Array]:
     if not len(order):
         return order, node_of
     keys = keys[order]
-    tolerance = RESOLUTION * _extent(points[order[:: len(order) // 1024 + 1]], keys)
+    tolerance = max(
+        RESOLUTION * _extent(points[order[:: len(order) // 1024 + 1]], keys), least_tolerance
+    )
     close = np.flatnonzero(np.diff(keys) <= tolerance * np.sqrt(points.shape[1]))
     is_new = np.ones(len(order), bool)
     close = close[np.abs(points[order[close], 0] - points[order[close + 1], 0]) <= tolerance]
