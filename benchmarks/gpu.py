@@ -19,7 +19,7 @@ import numpy as np
 import torch
 from measure import scores
 from sklearn.metrics import adjusted_rand_score
-from workloads import make
+from workloads import DATA_VARIABLE, make
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "src"))
 from eigencut import SpectralClustering
@@ -77,6 +77,7 @@ def main():
     )
     parser.add_argument("--seeds", type=int, default=3, help="runs for each workload")
     options = parser.parse_args()
+    os.environ[DATA_VARIABLE] = str(options.data)
     try:
         SpectralClustering(2, device=options.device).fit(np.eye(2))
     except ValueError as error:

@@ -1,6 +1,7 @@
 """Running methods over seeds, and printing the results as Markdown tables."""
 
 import argparse
+import timeit
 import warnings
 from pathlib import Path
 
@@ -15,6 +16,10 @@ def mean_of_seeds(name, X, y, seeds):
     method(X[:: len(y) // 2000 + 1], k, False, 0)
     runs = [run_once(method, X, y, k, False, seed) for seed in range(seeds)]
     return {figure: np.mean([run[figure] for run in runs]) for figure in runs[0]}
+
+
+def median_seconds(call, repeats=5):
+    return float(np.median(timeit.repeat(call, number=1, repeat=repeats)))
 
 
 def print_table(title, header, rows):

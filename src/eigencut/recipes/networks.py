@@ -37,6 +37,8 @@ from eigencut.stages.spaces import (
 EXACT_ROWS = 3000
 # Asking for many neighbours leaves room for fewer nodes: the bound on their product.
 MOST_ASKED_EDGES = 20_000_000
+# A kernel that links a smaller share of the distinct rows than this leaves their labels to chance.
+LEAST_LINKED = 0.1
 
 
 @dataclass(frozen=True)
@@ -137,13 +139,13 @@ def kernel(
         sample = source.rows.take(used)
         matrix = similarity(sample)
         given = adjacency.read_graph(matrix, "the kernel's matrix")
-        if len(chosen) > 1 and not given.graph.degree.any():
-            raise ValueError(f"The affinity between any two rows is zero. {hint(sample)}")
         if exact and chosen.anchors is not None:
             graph = contract(_weighted(given.graph, source.sample_weight), chosen.anchors)
         else:
             nodes = np.argsort(chosen.rows).astype(np.int32)
             graph = contract(_weighted(given.graph, chosen.weights[nodes]), nodes)
+    if len(graph) > 1 and np.mean(graph.degree > 0) < LEAST_LINKED:
+        raise ValueError(f"The affinity between (nearly) any two rows is zero. {hint(sample)}")
     built = over(chosen, graph, chosen.neighbours(affinity.SCALE_NEIGHBOURS))
     network = replace(built.network, unit=given.unit, affinity=matrix if exact else None)
     return replace(built, network=network)
@@ -197,17 +199,19 @@ def precomputed_neighbours(source: Source, matrix: Matrix, n_neighbors: int | No
 def _given(
     source: Source, matrix: Matrix, graph: Graph, unit: float, least_nodes: int, distances: bool
 ) -> Built:
-    graph = _weighted(graph, source.sample_weight)
+    source.diagnostics.facts["n_isolated"] = int(np.count_nonzero(graph.degree == 0))
+    weights = np.ones(len(graph)) if source.sample_weight is None else source.sample_weight
+    graph, counted = _weighted(graph, source.sample_weight), weights > 0
     keep = graph.degree > 0
-    source.diagnostics.facts["n_isolated"] = int(len(graph) - keep.sum())
     if keep.sum() < least_nodes:
-        keep[:] = True
+        keep = counted
     anchors = np.where(keep, keep.cumsum() - 1, -1).astype(np.int32)
     block = rows_per_block(
         8 * graph.starts[-1] / len(graph) if sp.issparse(matrix) else 8 * len(graph)
     )
     keys = fill_blocks(lambda rows: graph_keys(canonical(matrix[rows]), unit), len(graph), block)
-    space = GraphSpace(distances, unit, anchors, KnownRows.of(keys, anchors))
-    weights = np.ones(len(graph)) if source.sample_weight is None else source.sample_weight
+    space = GraphSpace(distances, unit, anchors, KnownRows.of(keys[counted], anchors[counted]))
     graph = graph if keep.all() else graph.subgraph(keep)
-    return Built(Network(space, weights[keep], np.flatnonzero(keep), graph, unit=unit), anchors)
+    network = Network(space, weights[keep], np.flatnonzero(keep), graph, unit=unit)
+    # Nodes of no weight are placed by their links afterwards, as new ones are.
+    return Built(network, anchors if counted.all() else None)

@@ -10,7 +10,7 @@ from eigencut.compute.threads import fill_blocks
 from eigencut.compute.types import Array, Matrix, Sparse
 from eigencut.stages.graph import Graph
 
-# Asymmetry below this share of the weights is rounding, not direction.
+# Asymmetry, or a negative weight, below this share of the weights is only rounding.
 ROUNDING = 1e-5
 # Weights outside [1 / USUAL, USUAL] are rescaled, so that float32 products stay in range.
 USUAL = 1e6
@@ -41,9 +41,9 @@ def require_square(matrix: Matrix, affinity: str) -> None:
 
 
 def require_no_negatives(values: Array, name: str) -> None:
-    if values.size and values.min() < 0:
+    if values.size and (least := float(values.min())) < 0 and least < -ROUNDING * values.max():
         raise ValueError(
-            f"Negative values in data: {name} has entries down to {values.min():.3g}, but "
+            f"Negative values in data: {name} has entries down to {least:.3g}, but "
             "none may be below zero. Clip them at zero, or shift them, as in (1 + cosine) / 2."
         )
 
@@ -64,12 +64,14 @@ def reject_distances(matrix: Matrix) -> None:
     block = np.asarray(block.toarray() if sp.issparse(block) else block, np.float64)
     pairs = np.triu_indices(len(some), 1)
     entries = block[pairs]
-    if np.mean(entries > 0) < 0.5 or entries.max() == entries.min():
+    if np.mean(entries > 0) < 0.5 or len(np.unique(entries)) <= 2:
         return
     gaps = np.abs(block[:, None] - block)
     gaps[np.arange(len(some)), :, np.arange(len(some))] = 0
     gaps[:, np.arange(len(some)), np.arange(len(some))] = 0
     unlike = gaps.mean(axis=2)[pairs]
+    if (unlike[entries == 0] > ROUNDING * entries.max()).any():
+        return  # at no distance, two rows would be the same: this is a graph with missing edges
     if unlike.max() > unlike.min() and np.corrcoef(entries, unlike)[0, 1] > 0.5:
         raise ValueError(
             "X looks like distances (a zero diagonal, and small entries between similar rows), "

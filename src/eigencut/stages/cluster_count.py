@@ -19,6 +19,9 @@ from eigencut.stages.moves import polish, search
 # A cluster has about this many nodes or more, but a few are looked for even in tiny data.
 NODES_PER_CLUSTER = 24
 FEW_CLUSTERS = 14
+# Counts beyond this are tried only if no count well below it is good, or cuts are still cheap.
+USUAL_COUNT = 24
+CHEAP_CUT = 0.015
 # Attempts at a better cut for each count, and the bound on the pairs that they visit.
 MOST_ATTEMPTS = 16
 ATTEMPT_WORK = 40_000
@@ -30,28 +33,28 @@ VOLUME_POWER = 0.7
 
 # The next cuts are averaged over this share of the count, as single ones are noisy. The very
 # next still counts by this power, down to this share of their mean.
-LOOK_AHEAD = 0.13
-NEXT_CUT_POWER = 0.35
-NEXT_CUT_FLOOR = 0.08
+LOOK_AHEAD = 0.17
+NEXT_CUT_POWER = 0.4
+NEXT_CUT_FLOOR = 0.3
 EIGENVALUE_WEIGHT = 0.1
 # Each pair is for data in a plane, and for data with this many dimensions or more.
 DIMENSIONS = (2.2, 6.6)
 # Conductance below this is as good as none. Real clusters in many dimensions always touch.
-CLEAN = (2.2e-5, 2.2e-3)
+CLEAN = (4e-6, 3e-3)
 # The leaning towards more clusters: in many dimensions, cheap cuts do not arise by chance.
-FINE_WEIGHT = (-0.08, 0.3)
-# A jump beyond twentyfold is certain, and counts for less from there. That lets the finest clear
-# structure win over a coarser one that is merely cleaner.
-CERTAIN_JUMP = 3.0
-BEYOND_CERTAIN = 0.65
+FINE_WEIGHT = (-0.03, 0.15)
+# The finest count whose next cuts cost e^2.1, or eight times, its last is clear, and wins over a
+# coarser one that is merely cleaner. Cuts below the pair that follows may be chance gaps.
+CLEAR_STEP = 2.1
+CHANCE_GAP = (4e-4, 4e-3)
 # Cuts that leave uneven clusters, or cut many edges, change from one sample to the next.
-EVENNESS_WEIGHT = 2.0
-SMALLEST_WEIGHT = 0.15
-CONDUCTANCE_WEIGHT = 2.7
-BLURRED = 0.18
+EVENNESS_WEIGHT = 3.0
+SMALLEST_WEIGHT = 0.27
+CONDUCTANCE_WEIGHT = 0.9
+BLURRED = 0.06
 # Structureless data shows jumps up to this size by chance, plus a multiple of 1 / sqrt(nodes)
 # that is larger for points, whose chance gaps are wide, than for a graph.
-CHANCE_JUMP = 0.25
+CHANCE_JUMP = 0.33
 CHANCE_IN_POINTS = 10.0
 CHANCE_IN_GRAPHS = 2.0
 CHANCE_SMALLEST_WEIGHT = 0.4
@@ -70,8 +73,8 @@ class Ranking:
 class _Sweep:
     """Entry k of each field describes the cut into k clusters.
 
-    A cut is each node's piece and each piece's cluster.
-    `conductance` is the sum over clusters. `smallest` and `evenness` are 1 for equal sizes.
+    A cut is each node's piece and each piece's cluster. `conductance` is the sum over clusters.
+    `smallest` and `evenness` are 1 for equal sizes.
     """
 
     cuts: dict[int, tuple[Array, Array]]
@@ -90,22 +93,49 @@ def rank_counts(
     """Score the `allowed` counts. `dimension` is the intrinsic one, if the nodes are points."""
     room = max(len(graph) // NODES_PER_CLUSTER, min(FEW_CLUSTERS, len(graph) // 4 + 1), allowed[0])
     room = min(room, allowed[-1])
+    if 2 * allowed[0] < USUAL_COUNT < room / 2:
+        ranking, cheapest = _rank(
+            graph, spectrum, dimension, range(allowed[0], USUAL_COUNT + 1), rng
+        )
+        if cheapest > CHEAP_CUT and 1 < ranking.counts[0] < 2 * USUAL_COUNT / 3:
+            return ranking
+    return _rank(graph, spectrum, dimension, range(allowed[0], room + 1), rng)[0]
+
+
+def _rank(
+    graph: Graph,
+    spectrum: Spectrum,
+    dimension: float | None,
+    allowed: range,
+    rng: np.random.Generator,
+) -> tuple[Ranking, float]:
+    """The ranking, and the mean conductance of the finest cut tried."""
+    room = allowed[-1]
     top = min(int(room * (1 + LOOK_AHEAD)) + 2, len(graph))
     sweep = _sweep(graph, spectrum, top, rng)
     counts = np.arange(2, min(top - 1, room) + 1)
     depth = np.interp(np.log(dimension or np.inf), np.log(DIMENSIONS), [0, 1])
     made = sweep.conductance[counts] / (counts - 1)
-    clean = CLEAN[0] * (CLEAN[1] / CLEAN[0]) ** depth
+    clean, gap = (plane * (deep / plane) ** depth for plane, deep in (CLEAN, CHANCE_GAP))
+    last, coming, following = _steps(sweep.conductance, counts)
     values = spectrum.values * graph.mass.sum() / (graph.degree.sum() or 1)
-    jumps = _jumps(sweep.conductance, values, counts, clean) - np.log(made + clean)
+    eigengaps = np.append(np.diff(np.log(values + clean)), 0)
+    jumps = (
+        np.log((following + clean) / (made + clean))
+        + NEXT_CUT_POWER * np.log(((coming + clean) / (following + clean)).clip(NEXT_CUT_FLOOR, 1))
+        + EIGENVALUE_WEIGHT * eigengaps[np.minimum(counts, len(eigengaps)) - 1]
+    )
     smallest = np.log(sweep.smallest[counts])
     scores = (
-        np.minimum(jumps, CERTAIN_JUMP + BEYOND_CERTAIN * (jumps - CERTAIN_JUMP))
+        jumps
         + EVENNESS_WEIGHT * np.log(sweep.evenness[counts])
         + SMALLEST_WEIGHT * smallest
         - CONDUCTANCE_WEIGHT * np.log1p(made / BLURRED)
         + np.interp(depth, [0, 1], FINE_WEIGHT) * np.log(counts)
     )
+    steps = np.log((np.minimum(coming, following) + gap) / (np.maximum(last, made) + gap))
+    if len(clear := np.flatnonzero(steps > CLEAR_STEP)) and clear[-1] > scores.argmax():
+        scores[clear[-1]] = scores.max() + steps[clear[-1]] - CLEAR_STEP
 
     # One cluster scores above the best by as much as every jump falls short of chance.
     chance = CHANCE_JUMP + (CHANCE_IN_POINTS if dimension else CHANCE_IN_GRAPHS) / len(graph) ** 0.5
@@ -117,7 +147,7 @@ def rank_counts(
     order = np.argsort(-scores, kind="stable")
     order = order[counts[order] >= allowed[0]]
     pieces, labels = sweep.cuts[counts[order[0]]]
-    return Ranking(counts[order], scores[order], labels[pieces])
+    return Ranking(counts[order], scores[order], labels[pieces]), sweep.conductance[-1] / top
 
 
 def _sweep(graph: Graph, spectrum: Spectrum, top: int, rng: np.random.Generator) -> _Sweep:
@@ -152,14 +182,12 @@ def _sweep(graph: Graph, spectrum: Spectrum, top: int, rng: np.random.Generator)
     return _Sweep(cuts_made, conductance, smallest, evenness)
 
 
-def _jumps(conductance: Array, values: Array, counts: Array, clean: float) -> Array:
-    """The log of what the cuts after each count cost, raised by any gap in the eigenvalues."""
+def _steps(conductance: Array, counts: Array) -> tuple[Array, Array, Array]:
+    """What each count's last cut added, what the next one adds, and the mean of the next few."""
     ahead = np.minimum(counts + 1 + (LOOK_AHEAD * counts).astype(int), len(conductance) - 1)
-    following = (conductance[ahead] - conductance[counts]) / (ahead - counts) + clean
-    next_share = (conductance[counts + 1] - conductance[counts] + clean) / following
-    gaps = np.append(np.diff(np.log(values + clean)), 0)
+    added = np.diff(conductance)
     return (
-        np.log(following)
-        + NEXT_CUT_POWER * np.log(next_share.clip(NEXT_CUT_FLOOR, 1))
-        + EIGENVALUE_WEIGHT * gaps[np.minimum(counts, len(gaps)) - 1]
+        added[counts - 1],
+        added[counts],
+        (conductance[ahead] - conductance[counts]) / (ahead - counts),
     )

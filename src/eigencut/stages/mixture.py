@@ -17,7 +17,7 @@ LENIENCE = 30.0
 # With more nodes a cluster, the graph's own boundary is as good.
 MOST_NODES_PER_CLUSTER = 400
 # The bound on nodes x clusters x features^2: a few milliseconds a round.
-MOST_WORK = 100_000_000
+MOST_WORK = 30_000_000
 MOST_ROUNDS = 12
 # Rounds end when no membership moves by more than this.
 SETTLED = 0.05

@@ -34,6 +34,8 @@ ATTEMPT_WORK = 1_000_000
 SWEEPS = 20
 # Beyond this many edges, each pass over them takes too long to cut more than once.
 MOST_REFINED_EDGES = 8_000_000
+# Beyond this many, a stray patch is too small a share of its cluster to be worth the passes.
+MOST_GROUPED_EDGES = 1_000_000
 # An edge this much lighter than those around it does not hold a piece together.
 WEAK_SHARE = 0.05
 
@@ -120,7 +122,8 @@ def refined_cut(
     halves = merge_pieces(graph, pieces, 2 * count, toll / 2, rng)
     labels = merge_pieces(graph, halves, count, toll, rng)
     labels = merge_pieces(graph, overlay(overlay(pieces, halves), labels), count, toll, rng, labels)
-    return polish_in_groups(graph, labels, toll)
+    small = len(graph.targets) <= MOST_GROUPED_EDGES
+    return polish_in_groups(graph, labels, toll) if small else labels
 
 
 def polish_in_groups(graph: Graph, labels: Array, toll: float) -> Array:

@@ -28,7 +28,7 @@ NODES_PER_CLUSTER = 60
 WORST_SHARE = 0.02
 # Rows that fit the principal components: enough for 48 of them, fewer if they are very wide.
 PCA_ROWS = 4096
-PCA_VALUES = 2**24
+PCA_VALUES = 2**26
 # Up to this many values, measuring features in float64 adds only a millisecond or two.
 SMALL_VALUES = 2**20
 # Sparse rows this narrow share every column, which defeats an inverted index.
@@ -38,8 +38,8 @@ RESOLUTION = 5e-7
 # That extent ignores the farthest rows, unless all the others together are a speck beside at
 # least this many different ones: then the speck is one row's noisy copies.
 WILD_ROWS = 20
-# Cells searched for a node's neighbours: recall is about 0.96 on images.
-GRAPH_PROBES = 8
+# Cells searched for a node's neighbours: recall is about 0.95 on images.
+GRAPH_PROBES = 7
 # Distance terms that cost about ten milliseconds: a search that small may as well be wider.
 CHEAP_SEARCH = 400_000_000
 
@@ -65,7 +65,7 @@ class Representatives:
         """Each node's nearest other nodes: `count` of them, or all that there are."""
         count = min(count, len(self) - 1) + 1
         if isinstance(self.space, SparseSpace):
-            found = self.space.index.search(self.points, count)
+            found = self.space.index.search(self.space.index.rows, count)
         else:
             n_cells = len(self.space.index.members.starts) - 1
             probes = GRAPH_PROBES + CHEAP_SEARCH * n_cells // (len(self) * self.points.size)

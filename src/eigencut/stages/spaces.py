@@ -11,6 +11,7 @@ import scipy.sparse as sp
 
 from eigencut.compute.rows import require_finite
 from eigencut.compute.types import Array, Matrix, Sparse
+from eigencut.stages.adjacency import ROUNDING
 from eigencut.stages.features import FARTHEST, Projection
 from eigencut.stages.neighbours import CellIndex, Neighbours
 from eigencut.stages.sparse_search import InvertedIndex
@@ -132,10 +133,12 @@ class GraphSpace:
     def search(self, block: Matrix, count: int) -> Neighbours:
         rows = canonical(block)
         keys = graph_keys(rows, self.unit)
-        if (rows.data < 0).any():
+        if (rows.data < -ROUNDING * self.unit).any():
             raise ValueError("Negative values in data: a precomputed matrix must have none.")
         squared = (block / self.unit) ** 2 if self.distances else rows
         if not self.distances:
+            rows.data[rows.data < 0] = 0
+            rows.eliminate_zeros()
             squared.data = self.unit / rows.data
         found = smallest_in_rows(squared, count)
         found.index[:] = np.where(found.index < 0, -1, self.node_of_column[found.index])
