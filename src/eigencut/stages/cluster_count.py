@@ -26,7 +26,7 @@ CHEAP_CUT = 0.015
 MOST_ATTEMPTS = 16
 ATTEMPT_WORK = 40_000
 # A cut is made of at least this many pieces a cluster, and this many in all.
-SLACK = 2.0
+SLACK = 3.0
 FEWEST_PIECES = 24
 # A cluster's size is mostly its volume: by mass alone, cuts through thin outskirts look cheap.
 VOLUME_POWER = 0.7
@@ -40,12 +40,12 @@ EIGENVALUE_WEIGHT = 0.1
 # Each pair is for data in a plane, and for data with this many dimensions or more.
 DIMENSIONS = (2.2, 6.6)
 # Conductance below this is as good as none. Real clusters in many dimensions always touch.
-CLEAN = (4e-6, 3e-3)
+CLEAN = (2e-6, 4e-3)
 # The leaning towards more clusters: in many dimensions, cheap cuts do not arise by chance.
-FINE_WEIGHT = (-0.03, 0.15)
-# The finest count whose next cuts cost e^2.1, or eight times, its last is clear, and wins over a
+FINE_WEIGHT = (0.1, 0.35)
+# The finest count whose next cuts cost e^1.75, or six times, its last is clear, and wins over a
 # coarser one that is merely cleaner. Cuts below the pair that follows may be chance gaps.
-CLEAR_STEP = 2.1
+CLEAR_STEP = 1.75
 CHANCE_GAP = (4e-4, 4e-3)
 # Cuts that leave uneven clusters, or cut many edges, change from one sample to the next.
 EVENNESS_WEIGHT = 3.0
