@@ -55,7 +55,7 @@ def speed(options):
         ("rings:1e7", "uspec", 1),
         ("embeddings:1e6", "uspec", 1),
         ("digits:1e6", "uspec", 3),
-        ("sparse/news20.npz", "sklearn_arpack", 1),
+        ("sparse/news20.npz", "sklearn_lobpcg", 1),
         ("communities:1e6", "sklearn_lobpcg", 1),
     ]
     header = ["Work", "Eigencut: accuracy, time, memory", "Peer", "Its figures", "Speed-up"]

@@ -28,7 +28,6 @@ BLOCK_WORK = 4_000_000
 _thread_count: ContextVar[int] = ContextVar("thread_count", default=1)
 _reports: ContextVar[bool] = ContextVar("reports", default=True)
 _cores = cache(cpu_count)
-_native_pools = cache(ThreadpoolController)
 
 
 class _Shared:
@@ -41,7 +40,7 @@ class _Shared:
         self.pool = ThreadPoolExecutor(os.cpu_count(), "eigencut")
         self.lock = threading.Lock()
         self.users = 0
-        self.limit: Any = None
+        self.blas_threads: list[tuple[Any, int]] = []
 
 
 _shared = _Shared()
@@ -49,14 +48,17 @@ if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_shared.reset)  # a child inherits none of the threads
 
 
-def _release_limits() -> None:
-    """Let any thread change the BLAS limit next.
+@cache
+def _blas_libraries() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
 
-    threadpoolctl 3.8 ignores all threads but the one that last set it, until that one leaves a
-    `with` block. This block is over no library, so it changes nothing else.
-    """
-    with _native_pools().select(user_api=[]).limit(limits=None):
-        pass
+
+def _set_threads(blas: Any, count: int) -> None:
+    """From threadpoolctl 3.8, OpenBLAS obeys only the thread that set it last, until released."""
+    release = getattr(blas, "clear_controlling_thread", lambda force: None)
+    release(force=True)
+    blas.set_num_threads(count)
+    release(force=True)
 
 
 @contextmanager
@@ -65,8 +67,9 @@ def use_threads(n_jobs: int | None) -> Iterator[None]:
     count = n_jobs if n_jobs and n_jobs > 0 else max(1, _cores() + 1 + (n_jobs or -1))
     with _shared.lock:
         if _shared.users == 0:
-            _shared.limit = _native_pools().limit(limits=1, user_api="blas")
-            _release_limits()
+            _shared.blas_threads = [(blas, blas.get_num_threads()) for blas in _blas_libraries()]
+            for blas in _blas_libraries():
+                _set_threads(blas, 1)
         _shared.users += 1
     token = _thread_count.set(count)
     try:
@@ -76,8 +79,8 @@ def use_threads(n_jobs: int | None) -> Iterator[None]:
         with _shared.lock:
             _shared.users -= 1
             if _shared.users == 0:
-                _shared.limit.restore_original_limits()
-                _release_limits()
+                for blas, original in _shared.blas_threads:
+                    _set_threads(blas, original)
 
 
 def thread_count() -> int:

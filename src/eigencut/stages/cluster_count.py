@@ -23,8 +23,8 @@ FEW_CLUSTERS = 14
 USUAL_COUNT = 24
 CHEAP_CUT = 0.015
 # Attempts at a better cut for each count, and the bound on the pairs that they visit.
-MOST_ATTEMPTS = 16
-ATTEMPT_WORK = 40_000
+MOST_ATTEMPTS = 24
+ATTEMPT_WORK = 80_000
 # A cut is made of at least this many pieces a cluster, and this many in all.
 SLACK = 3.0
 FEWEST_PIECES = 24
@@ -42,7 +42,7 @@ DIMENSIONS = (2.2, 6.6)
 # Conductance below this is as good as none. Real clusters in many dimensions always touch.
 CLEAN = (2e-6, 4e-3)
 # The leaning towards more clusters: in many dimensions, cheap cuts do not arise by chance.
-FINE_WEIGHT = (0.1, 0.35)
+FINE_WEIGHT = (0.1, 0.45)
 # The finest count whose next cuts cost e^1.75, or six times, its last is clear, and wins over a
 # coarser one that is merely cleaner. Cuts below the pair that follows may be chance gaps.
 CLEAR_STEP = 1.75
@@ -52,9 +52,9 @@ EVENNESS_WEIGHT = 3.0
 SMALLEST_WEIGHT = 0.27
 CONDUCTANCE_WEIGHT = 0.9
 BLURRED = 0.06
-# Structureless data shows jumps up to this size by chance, plus a multiple of 1 / sqrt(nodes)
+# Structureless data shows jumps up to this pair by chance, plus a multiple of 1 / sqrt(nodes)
 # that is larger for points, whose chance gaps are wide, than for a graph.
-CHANCE_JUMP = 0.33
+CHANCE_JUMP = (0.55, 0.33)
 CHANCE_IN_POINTS = 10.0
 CHANCE_IN_GRAPHS = 2.0
 CHANCE_SMALLEST_WEIGHT = 0.4
@@ -138,7 +138,10 @@ def _rank(
         scores[clear[-1]] = scores.max() + steps[clear[-1]] - CLEAR_STEP
 
     # One cluster scores above the best by as much as every jump falls short of chance.
-    chance = CHANCE_JUMP + (CHANCE_IN_POINTS if dimension else CHANCE_IN_GRAPHS) / len(graph) ** 0.5
+    chance = (
+        np.interp(depth, [0, 1], CHANCE_JUMP)
+        + (CHANCE_IN_POINTS if dimension else CHANCE_IN_GRAPHS) / len(graph) ** 0.5
+    )
     evidence = jumps + CHANCE_SMALLEST_WEIGHT * smallest - chance
     one = scores.max() - evidence.max() if len(counts) else 0.0
     counts, scores = np.append(1, counts), np.append(one, scores)

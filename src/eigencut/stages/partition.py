@@ -30,7 +30,7 @@ TOLL_OF_CUTS = 1.6
 TOLL_OF_NEXT = 0.1
 # Attempts at a better cut for each cluster, and the bound on the pairs that they visit.
 ATTEMPTS_PER_CLUSTER = 4
-ATTEMPT_WORK = 1_000_000
+ATTEMPT_WORK = 600_000
 SWEEPS = 20
 # Beyond this many edges, each pass over them takes too long to cut more than once.
 MOST_REFINED_EDGES = 8_000_000
