@@ -204,7 +204,7 @@ def fit_on_workers(folder, n_workers):
         return taken
 
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with LocalCluster(n_workers, **options) as cluster, Client(cluster):
+    with LocalCluster(n_workers=n_workers, **options) as cluster, Client(cluster):
         X = da.from_zarr(str(folder / "X.zarr"))
         few = X[:20_000].rechunk((500, -1))
         fit(few, 10).predict(few).compute()  # loads the kernels in every process

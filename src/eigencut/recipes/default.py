@@ -32,6 +32,9 @@ EXPECTED_CLUSTERS = 12
 MOST_CANDIDATES = 10
 # Near-copies make tight knots among sparse rows, which a higher toll keeps from being clusters.
 TEXT_TOLL = 2.0
+# One cut of a few thousand sparse rows often misses the best, and is cheap to repeat.
+TEXT_RUNS = 3
+FEW_DOCUMENTS = 5000
 
 
 @dataclass(frozen=True)
@@ -151,11 +154,13 @@ def cut(
         spectrum = replace(
             spectrum, values=spectrum.values[used], vectors=spectrum.vectors[:, used]
         )
+        runs = 1
         if isinstance(network.space, SparseSpace):
             spectrum = replace(spectrum, values=spectrum.values * TEXT_TOLL)
+            runs = TEXT_RUNS if len(network.graph) <= FEW_DOCUMENTS else 1
         toll = partition.toll_for(network.graph, spectrum.values, count)
         diagnostics.facts["toll"] = float(toll * count / network.graph.mass.sum())
-        cuts = [_refined_cut(network, spectrum, count, rng) for _ in range(choices.n_init or 1)]
+        cuts = [_refined_cut(network, spectrum, count, rng) for _ in range(choices.n_init or runs)]
         if len(cuts) == 1:
             return cuts[0]
         return min(cuts, key=lambda labels: partition.cut_cost(network.graph, labels, toll))
