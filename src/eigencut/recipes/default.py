@@ -32,6 +32,10 @@ EXPECTED_CLUSTERS = 12
 MOST_CANDIDATES = 10
 # Near-copies make tight knots among sparse rows, which a higher toll keeps from being clusters.
 TEXT_TOLL = 2.0
+# In graphs and text even clear clusters have many edges out, so the full toll would even out their
+# sizes. Where the last eigenvalue wanted is below this share of the next, this share of it does.
+CLEAR_GAP = 0.65
+CLEAR_TOLL = 0.03
 # One cut of a few thousand sparse rows often misses the best, and is cheap to repeat.
 TEXT_RUNS = 3
 FEW_DOCUMENTS = 5000
@@ -158,6 +162,11 @@ def cut(
         if isinstance(network.space, SparseSpace):
             spectrum = replace(spectrum, values=spectrum.values * TEXT_TOLL)
             runs = TEXT_RUNS if len(network.graph) <= FEW_DOCUMENTS else 1
+        last, following = (
+            spectrum.values[count - 1 :][:2] if count < len(spectrum.values) else (1, 1)
+        )
+        if not isinstance(network.space, DenseSpace) and last < CLEAR_GAP * following:
+            spectrum = replace(spectrum, values=spectrum.values * CLEAR_TOLL)
         toll = partition.toll_for(network.graph, spectrum.values, count)
         diagnostics.facts["toll"] = float(toll * count / network.graph.mass.sum())
         cuts = [_refined_cut(network, spectrum, count, rng) for _ in range(choices.n_init or runs)]
