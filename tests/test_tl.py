@@ -68,3 +68,9 @@ def test_an_unclear_request_names_the_choices(arguments, message):
     adata = anndata.AnnData(X, obs={"type": TRUTH}, obsm={"X_a": X, "X_b": X})
     with pytest.raises(ValueError, match=message):
         tl.spectral(adata, **arguments)
+
+
+def test_one_category_as_a_string_is_not_split_into_its_characters():
+    adata = anndata.AnnData(X, obs={"type": np.array(["0", "1", "10"])[TRUTH]})
+    with pytest.raises(TypeError, match=r"\('type', \['10'\]\)"):
+        tl.spectral(adata, 2, restrict_to=("type", "10"))

@@ -12,7 +12,7 @@ from eigencut.compute.extras import needs_extra
 __all__ = ["spectral"]
 
 # Layouts made for the eye, whose distances mislead a clustering.
-_PICTURES = ("X_umap", "X_tsne", "X_draw_graph", "X_spatial", "spatial")
+_PICTURES = ("X_umap", "X_tsne", "X_draw_graph", "X_spatial")
 
 
 def spectral(
@@ -170,6 +170,8 @@ def _indexable(values: Any) -> Any:
 
 
 def _restricted_rows(adata: Any, key: str, categories: Sequence[str]) -> np.ndarray:
+    if isinstance(categories, str):
+        raise TypeError(f"restrict_to takes a list of categories: ({key!r}, [{categories!r}]).")
     earlier = _entry(adata, "obs", key).astype(str)
     wanted = [str(category) for category in categories]
     if absent := sorted(set(wanted) - set(earlier)):
