@@ -15,6 +15,7 @@ from scipy import sparse
 from sklearn.datasets import dump_svmlight_file, make_blobs
 from sklearn.metrics import adjusted_rand_score
 
+from eigencut import SpectralClustering
 from eigencut.cli import main
 
 X, TRUTH = make_blobs([70, 50, 30], centers=[[0, 0], [9, 0], [0, 9]], random_state=0)
@@ -129,6 +130,32 @@ def test_an_array_model_takes_arrays_and_tables(run):
         assert np.array_equal(np.load("again.npy"), np.load("labels.npy"))
 
 
+@pytest.mark.filterwarnings("error")
+def test_a_model_of_a_data_frame_finds_its_columns_by_name(run, capsys):
+    frame = pl.DataFrame(X, schema=["a", "b"])
+    model = SpectralClustering(3, random_state=0).fit(frame)
+    model.save("m")
+    frame[:, ::-1].write_csv("swapped.csv")
+    run("predict m swapped.csv -o labels.npy")
+    assert np.array_equal(np.load("labels.npy"), model.labels_)
+    Path("gap.csv").write_text("a,b\n1,2\n3,\n")
+    assert main(["predict", "m", "gap.csv"]) == 1
+    assert "Row 3, column 'b' is empty" in capsys.readouterr().err
+
+
+def test_a_model_lends_its_decimal_mark_only_to_files_saved_like_its_own(run, capsys):
+    CUSTOMERS.write_csv("german.tsv", separator="\t", decimal_comma=True)
+    run("cluster german.tsv -k 3 --columns age,income --save-model german")
+    Path("new.tsv").write_text("age\tincome\n40\t77.000\n")
+    run("predict german new.tsv -o new.parquet")
+    assert pl.read_parquet("new.parquet").select("income", "cluster").rows() == [(77_000, 2)]
+
+    run("cluster customers.csv -k 3 --columns age,income --save-model english")
+    Path("new.csv").write_text("age;income\n40,125;50000\n")
+    assert main(["predict", "english", "new.csv"]) == 1
+    assert "--decimal" in capsys.readouterr().err
+
+
 def test_libsvm_files_of_different_widths(run):
     words = np.kron(np.eye(2), np.ones((30, 6))) * np.random.default_rng(0).random((60, 12))
     dump_svmlight_file(words, np.arange(60) // 30, "a.svm", zero_based=False)
@@ -177,6 +204,7 @@ def test_single_cells(run):
         ("cluster customers.csv --columns agee", "id, age, income, region"),
         ("cluster customers.csv -k many", "whole number"),
         ("cluster customers.csv -k 500 -o a.csv", "500"),
+        ("cluster customers.csv --encoding zip", "text encoding"),
         ("cluster customers.csv --colour", "--colour"),
         ("cluster points.npy --text a", "for tables"),
         ("predict customers.csv customers.csv", "customers.csv"),
@@ -211,6 +239,18 @@ def run_without(modules, *commands):
 
 def test_help_loads_no_numerical_library():
     assert run_without(["numpy"], "--help", "cluster --help").stdout.endswith("[0, 0]\n")
+
+
+def test_a_table_does_not_load_pandas_but_anndata_still_can():
+    anndata.AnnData(X).write_h5ad("cells.h5ad")
+    script = (
+        "import sys; from eigencut.cli import main\n"
+        "assert main('cluster customers.csv -o a.csv'.split()) == 0\n"
+        "assert 'pandas' not in sys.modules\n"
+        "assert main('cluster cells.h5ad -k 3 -o b.csv'.split()) == 0"
+    )
+    subprocess.run([sys.executable, "-c", script], check=True)
+    assert recovers(pl.read_csv("b.csv")["cluster"])
 
 
 def test_arrays_need_no_extras():

@@ -26,7 +26,7 @@ def table(**columns):
 def prepare(source, **options):
     options = ColumnOptions(**options)
     columns = select_columns(source, options).used
-    preparation = Preparation.learn(columns, options.scale, source.decimal)
+    preparation = Preparation.learn(columns, options.scale)
     return preparation, columns, preparation.encode(columns)
 
 
@@ -133,3 +133,48 @@ def test_profiles_name_columns_and_keywords():
     spend = next(trait for trait in second.traits if trait.label == "high spend")
     assert spend.inside == f"{SPEND[GROUP == 1].mean():,.0f}"
     assert set(first.keywords) == {"parcel", "arrived", "late"}
+
+
+@pytest.mark.parametrize("printed", [lambda row: str(row.tolist()), str], ids=["list", "array"])
+def test_an_embedding_saved_as_text_is_an_embedding(printed):
+    cells = [*map(printed, NOISE[:-1]), None]
+    _, columns, features = prepare(table(review=REVIEWS, embedding=cells))
+    assert [(each.name, each.kind) for each in columns] == [("embedding", "vector")]
+    np.testing.assert_allclose(features[:-1], NOISE[:-1], atol=1e-6)
+    with pytest.raises(ValueError, match="Row 40, column 'embedding' is not a list"):
+        prepare(table(embedding=[*cells[:-1], "[0.1 0.2 ... 0.3]"]))
+
+
+def test_short_lists_and_token_ids_in_text_are_not_embeddings():
+    places = [str(row[:2].tolist()) for row in NOISE]
+    tokens = [str(list(range(9 + row))) for row in range(N)]
+    _, columns, _ = prepare(table(spend=SPEND, place=places, tokens=tokens))
+    assert [each.name for each in columns] == ["spend"]
+
+
+@pytest.mark.parametrize("shape", [(30, 3000), (300_000, 3)], ids=["wide", "long"])
+def test_bare_and_decorated_columns_of_text_keep_their_own_values(shape):
+    values = np.random.default_rng(0).normal(size=shape).round(3)
+    cells = pl.DataFrame(values).cast(pl.String)
+    cells = cells.with_columns(
+        cells["column_0"].scatter([3, 4], ["NA", "nan"]),
+        cells["column_1"].scatter(5, "$1,200.5"),
+        store=pl.Series(["007", "12", "13"] * (len(cells) // 3)),
+    )
+    preparation, columns, features = prepare(Table(cells, decimal="."), scale=False)
+    values[5, 1], values[3:5, 0] = 1200.5, np.nan
+    assert preparation.encodings[0].fill == pytest.approx(np.nanmedian(values[:, 0]), abs=0.03)
+    values[3:5, 0] = preparation.encodings[0].fill
+    np.testing.assert_allclose(features, values, rtol=1e-6)
+    assert count_incomplete_rows(columns) == 2
+
+
+def test_profiles_are_not_misled_by_a_repeating_pattern():
+    labels = np.arange(8000) // 4000
+    source = table(shift=np.arange(8000) % 4 * 1.5, level=np.where(labels, np.nan, 0.1) + 0.0)
+    preparation, columns, _ = prepare(source, columns=("shift", "level"))
+    assert [each.traits for each in profile_clusters(columns, preparation, labels, 2)] == [[], []]
+    source = table(shift=np.arange(8000) % 4 + 10.0 * labels)
+    preparation, columns, _ = prepare(source)
+    (trait,) = profile_clusters(columns, preparation, labels, 2)[1].traits
+    assert float(trait.inside) == pytest.approx(11.5, abs=0.15)

@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from eigencut.files import limits
+from eigencut.files import delimited, limits
 from eigencut.files.dataset import ReadOptions
 from eigencut.files.numbers import read_numbers
 from eigencut.files.reading import read
@@ -82,6 +82,8 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(load, form):
         ("a,b,note\n1,2\n3,4\n5,6,late\n", ["a", "b", "note"], 3),
         ("review\nGood value\nBad, and late\nFine by me\n", None, None),
         ("firm,sales\nShell,5\nBP,4\nTotal,3\n", ["firm", "sales"], 3),
+        ("a,b,c\n?,NA,\n1,2,x\n3,4,y\n5,6,x\n", ["a", "b", "c"], 4),
+        ("1.5,,3\n2.5,,1\n", ["column_1", "column_2", "column_3"], 2),
         ("name,a,b\nAl,NA,NA\nBo,1,2\nCy,3,4\nDi,5,6\n", ["name", "a", "b"], 4),
     ],
 )
@@ -139,6 +141,7 @@ def test_options_settle_the_header(load):
         ("a,b\n1,2\n3,4\n5,6,7\n8,9\n", "Row 4 has 3 cells"),
         ('a,b\n1,2\n3,"4\n5,6\n', "Row 3 has a quotation mark"),
         ("size\n1,5\n2,5\n", "--separator"),
+        (bytes(range(32)) * 20, "not text"),
         (gzip.compress(CLEAN.encode())[:-12], "damaged"),
     ],
 )
@@ -157,3 +160,18 @@ def test_a_file_that_unpacks_too_far_is_refused(load, monkeypatch):
     monkeypatch.setattr(limits, "HARMLESS_BYTES", 2**20)
     with pytest.raises(ValueError, match="500 times its size"):
         load(gzip.compress(b"0" * 2**23), "data.csv.gz")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_the_wrong_encoding_is_refused_not_garbled(load, encoding):
+    with pytest.raises(ValueError, match="--encoding"):
+        load((CLEAN + "005,Ré,1,2").encode("cp1252") + b"\xd8\xd8", encoding=encoding)
+
+
+def test_an_accent_far_down_a_file(load, monkeypatch):
+    monkeypatch.setattr(delimited, "_DETECTED_BYTES", 100)
+    content = "city,n\n" + "Bern,1\n" * 50 + "Köln,2\n"
+    assert load(content).cells["city"][-1] == "Köln"
+    with pytest.raises(ValueError, match="--encoding"):
+        load(content.encode("cp1252"))
+    assert load(content.encode("cp1252"), encoding="cp1252").cells["city"][-1] == "Köln"

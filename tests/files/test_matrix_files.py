@@ -1,6 +1,7 @@
 import gzip
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from scipy import io, sparse
@@ -42,7 +43,8 @@ def test_sparse_formats(tmp_path):
 def test_an_archive_with_one_table(tmp_path):
     np.savez(tmp_path / "a.npz", X=VALUES, y=[0, 1])
     assert read(tmp_path / "a.npz", ReadOptions()).values.tolist() == VALUES.tolist()
-    np.savez(tmp_path / "a.npz", train=VALUES, test=VALUES)
+    np.savez(tmp_path / "a.npz", train=VALUES, test=2 * VALUES)
+    assert read(tmp_path / "a.npz", ReadOptions(array="test")).values.max() == 6
     with pytest.raises(ValueError, match="train, test"):
         read(tmp_path / "a.npz", ReadOptions())
 
@@ -118,3 +120,55 @@ def test_unclear_edge_lists(tmp_path, content, message):
     (tmp_path / "a.edges").write_text(content)
     with pytest.raises(ValueError, match=message):
         read(tmp_path / "a.edges", ReadOptions())
+
+
+def test_whole_floats_and_integers_name_the_same_nodes(tmp_path):
+    pl.DataFrame({"source": [1, 2], "target": [2.0, 3.0]}).write_parquet(tmp_path / "a.parquet")
+    graph = read(tmp_path / "a.parquet", ReadOptions(graph=True))
+    assert graph.identity["node"].to_list() == ["1", "2", "3"]
+
+
+def test_a_first_edge_between_words_is_not_taken_for_units(tmp_path):
+    (tmp_path / "a.edges").write_text("source,target\nx,y\n1,2\n2,3\n3,4\n")
+    assert "".join(read(tmp_path / "a.edges", ReadOptions()).identity["node"]) == "xy1234"
+
+
+RING = np.roll(np.eye(6), 1, axis=0) * np.arange(1, 7)
+RING += RING.T
+
+
+@pytest.mark.parametrize("header", [True, False])
+@pytest.mark.parametrize("index", [True, False])
+@pytest.mark.parametrize("nodes", ["abcdef", "012345"])
+def test_an_adjacency_matrix_in_a_table(tmp_path, nodes, index, header):
+    frame = pd.DataFrame(RING, [*nodes], [*nodes])
+    frame.to_csv(tmp_path / "a.csv", index=index, header=header)
+    graph = read(tmp_path / "a.csv", ReadOptions(graph=True))
+    assert graph.values.toarray().tolist() == RING.tolist()
+    assert "".join(map(str, graph.identity["node"])) == (nodes if index or header else "012345")
+
+
+def test_the_columns_of_an_adjacency_matrix_are_matched_to_its_rows(tmp_path):
+    frame = pd.DataFrame(RING, [*"abcdef"], [*"abcdef"]).replace(0, np.nan)
+    frame[[*"fbcdea"]].to_excel(tmp_path / "a.xlsx")
+    graph = read(tmp_path / "a.xlsx", ReadOptions(graph=True))
+    assert graph.values.toarray().tolist() == RING.tolist()
+    frame[:5].to_csv(tmp_path / "a.csv")
+    with pytest.raises(ValueError, match="must be square"):
+        read(tmp_path / "a.csv", ReadOptions(graph=True))
+
+
+@pytest.mark.parametrize(
+    ("values", "message"),
+    [
+        (np.float64(3), "no rows"),
+        (np.zeros((0, 2, 2)), "no rows"),
+        (VALUES.astype(complex), "real numbers"),
+        (VALUES.astype(str), "real numbers"),
+        (VALUES, "--graph needs a square matrix"),
+    ],
+)
+def test_an_unusable_array_gets_its_cause(tmp_path, values, message):
+    np.save(tmp_path / "a.npy", values)
+    with pytest.raises(ValueError, match=message):
+        read(tmp_path / "a.npy", ReadOptions(graph=True))

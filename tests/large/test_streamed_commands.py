@@ -117,12 +117,13 @@ def test_a_bad_cell_is_named_by_its_row_in_the_folder(run):
         ("cluster table -o out.xlsx", "write .parquet or .csv"),
         ("cluster table --graph", "one file"),
         ("cluster x.npy --array a", "Zarr and HDF5"),
-        ("cluster x.npy --method nhasc --graph", "rows of features"),
+        ("cluster graph.npy --method nhasc --graph", "rows of features"),
         ("cluster x.npy --method nhasc --min-clusters 2", "does not take --min-clusters"),
         ("cluster x.npy --method graph-learning", "add -k"),
     ],
 )
 def test_refusals(command, cause, run):
+    np.save("graph.npy", np.ones((9, 9)))
     assert cause in run(command, status=1)
 
 

@@ -1,7 +1,5 @@
 """The commands and their exit codes. Each imports its work when run, to keep --help quick."""
 
-import atexit
-import gc
 import os
 import signal
 import sys
@@ -10,9 +8,7 @@ from collections.abc import Sequence
 import typer
 
 from eigencut.cli import options as opt
-
-# New objects between garbage collections. Those made by imports are never garbage.
-_OBJECTS_A_COLLECTION = 500_000
+from eigencut.cli.start_up import collect_garbage_rarely
 
 app = typer.Typer(
     help="Spectral clustering that needs no tuning.",
@@ -75,7 +71,7 @@ def cluster(
     }
     run_cluster(
         data,
-        ReadOptions(graph, chosen, header_row, separator, mark, encoding, sheet, array),
+        ReadOptions(header_row, separator, mark, encoding, sheet, array, graph, chosen),
         ColumnOptions(chosen, tuple(exclude or ()), tuple(text or ()), scale, use_rep),
         MethodChoice(
             method, {name: value for name, value in parameters.items() if value is not None}
@@ -106,7 +102,7 @@ def predict(
     from eigencut.files.dataset import ReadOptions
 
     mark = opt.DECIMAL_MARKS[decimal]
-    reading = ReadOptions(False, (), header_row, separator, mark, encoding, sheet, array)
+    reading = ReadOptions(header_row, separator, mark, encoding, sheet, array)
     run_predict(model, data, reading, Destinations(output, force=force, json=json), scheduler)
 
 
@@ -122,7 +118,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
     if arguments is None:
         arguments = sys.argv[1:]
-        _own_the_process()
+        collect_garbage_rarely()
+        # A batch system's stop is taken as Ctrl-C, so that unfinished files are removed.
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         return app(list(arguments) or ["--help"], prog_name="eigencut", standalone_mode=False) or 0
     except typer.TyperException as error:
@@ -135,13 +133,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         if os.environ.get("EIGENCUT_DEBUG"):
             raise
         return _fail(str(error))
-
-
-def _own_the_process() -> None:
-    gc.set_threshold(_OBJECTS_A_COLLECTION)
-    atexit.register(gc.freeze)  # the system frees memory faster than a last collection
-    # A batch system's stop is taken as Ctrl-C, so that unfinished files are removed.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
 
 
 def _fail(message: str, status: int = 1) -> int:

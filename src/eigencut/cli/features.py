@@ -3,11 +3,10 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from eigencut.files.dataset import Annotated, ColumnOptions, Dataset, Matrix, Table
-from eigencut.files.table_features import all_features
+from eigencut.files.dataset import Annotated, ColumnOptions, Dataset, Matrix, ReadOptions, Table
+from eigencut.files.names import counted
 
 if TYPE_CHECKING:
     from eigencut.files.columns import Column
@@ -27,6 +26,7 @@ class Features:
     preparation: Preparation | None = None
     left_out: dict[str, str] = field(default_factory=dict)
     n_incomplete_rows: int = 0
+    decimals: dict[str, str | None] = field(default_factory=dict)
     representation: str | None = None
     genes: Any = None
 
@@ -34,6 +34,7 @@ class Features:
         """What `repeat_features` needs to treat new rows like these."""
         recipe = {
             "preparation": self.preparation and self.preparation.to_metadata(),
+            "decimals": self.decimals,
             "representation": self.representation,
             "genes": self.genes,
         }
@@ -48,8 +49,10 @@ def learn_features(dataset: Dataset, options: ColumnOptions) -> Features:
         from eigencut.files.roles import select_columns
 
         selection = select_columns(dataset, options)
-        preparation = Preparation.learn(selection.used, options.scale, dataset.decimal)
-        return replace(_encoded(dataset, preparation, selection.used), left_out=selection.left_out)
+        preparation = Preparation.learn(selection.used, options.scale)
+        features = _encoded(dataset, preparation, selection.used)
+        decimals = {dataset.separator: dataset.decimal}
+        return replace(features, left_out=selection.left_out, decimals=decimals)
     is_edge_list = isinstance(dataset, Matrix) and "node" in dataset.identity
     if options.exclude or options.text or options.scale or (options.columns and not is_edge_list):
         raise ValueError("--columns, --exclude, --text and --scale are for tables of rows.")
@@ -58,14 +61,18 @@ def learn_features(dataset: Dataset, options: ColumnOptions) -> Features:
     return Features(dataset.values, dataset.is_graph)
 
 
+def reading_like(model: Any, options: ReadOptions) -> ReadOptions:
+    """Options under which a few new rows are read as the model's own file was."""
+    return replace(options, usual_decimals=_recipe(model).get("decimals", {}))
+
+
 def repeat_features(dataset: Dataset, model: Any) -> Features:
     if getattr(model, "affinity", None) == "precomputed":
         raise ValueError(
             "This model was fitted on a graph, so it has no columns to match new rows by. "
             "Cluster the enlarged graph instead or, for .h5ad, fit with --use-rep."
         )
-    metadata = model.metadata_
-    recipe = metadata.get(_RECIPE, {}) if isinstance(metadata, dict) else {}
+    recipe = _recipe(model)
     if recipe.get("preparation"):
         if not isinstance(dataset, Table):
             raise ValueError("This model was fitted on a table, and needs one with its columns.")
@@ -79,23 +86,28 @@ def repeat_features(dataset: Dataset, model: Any) -> Features:
             raise ValueError("The file must have the model's genes, in the same order.")
         return features
     if isinstance(dataset, Table):
-        from eigencut.files.roles import bare_columns, read_bare_numbers
+        from eigencut.files.table_features import unprepared_features
 
-        encode = partial(read_bare_numbers, bare_columns(dataset, model.n_features_in_))
-        return Features(all_features(dataset, encode, encode(dataset)))
+        return Features(unprepared_features(dataset, model))
     if "label" in dataset.identity:
         # A LIBSVM file does not state its width, and features that the model never saw are void.
         dataset.values.resize(dataset.values.shape[0], model.n_features_in_)
     return Features(dataset.values)
 
 
+def _recipe(model: Any) -> dict[str, Any]:
+    """Empty for a model that was saved from Python."""
+    return model.metadata_.get(_RECIPE, {}) if isinstance(model.metadata_, dict) else {}
+
+
 def _encoded(table: Table, preparation: Preparation, columns: list[Column]) -> Features:
     from eigencut.files.preparation import count_incomplete_rows
+    from eigencut.files.table_features import all_features
 
     notes, n_incomplete = preparation.describe(), count_incomplete_rows(columns)
     if n_incomplete:
         notes.append(
-            f"{n_incomplete:,} row(s) with empty cells were kept. "
+            f"Kept {counted(n_incomplete, 'row')} with empty cells. "
             "A missing number counts as its column's median, and a missing category as none."
         )
     return Features(

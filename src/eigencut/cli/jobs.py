@@ -8,10 +8,11 @@ from typing import Any
 
 import eigencut
 from eigencut.cli.destinations import Destinations
-from eigencut.cli.features import Features, learn_features, repeat_features
+from eigencut.cli.features import Features, learn_features, reading_like, repeat_features
 from eigencut.cli.methods import MethodChoice
 from eigencut.cli.outcome import Outcome
 from eigencut.cli.placement import connected, gathered, is_streamed, on_workers
+from eigencut.cli.start_up import import_sklearn_without_pandas
 from eigencut.cli.terminal import print_outcome, showing_progress
 from eigencut.compute.extras import needs_extra
 from eigencut.compute.progress import stage
@@ -30,6 +31,7 @@ def run_cluster(
     scheduler: str | None = None,
 ) -> None:
     destinations.check(source)
+    import_sklearn_without_pandas()
     if destinations.report:
         with needs_extra("cli", "--report"):
             from eigencut.cli.report import write_report
@@ -60,15 +62,18 @@ def run_predict(
     scheduler: str | None = None,
 ) -> None:
     destinations.check(source, model_path)
+    import_sklearn_without_pandas()
     seconds: dict[str, float] = {}
     reading = replace(reading, streamed=scheduler is not None)
     with showing_progress(), connected(scheduler):
         model: Any = eigencut.load(model_path)
         if not hasattr(model, "predict"):
             raise ValueError(f"{model_path} holds a {type(model).__name__}, which has no clusters.")
-        dataset = _read(source, reading, destinations, seconds)
+        dataset = _read(source, reading_like(model, reading), destinations, seconds)
         with stage("preparing columns", seconds):
             features = _placed(repeat_features(dataset, model), scheduler)
+        # The columns have been matched, and scikit-learn would warn that an array has no names.
+        vars(model).pop("feature_names_in_", None)
         with stage("predicting", seconds):
             labels = gathered(model.predict(features.values))
         outcome = Outcome(source, dataset, features, model, labels, False, seconds)

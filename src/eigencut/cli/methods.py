@@ -28,7 +28,7 @@ class MethodChoice:
                 f"--method {method} builds its own graph, so it needs rows of features."
             )
         estimator = getattr(eigencut, _PUBLISHED[method])()
-        if parameters["n_clusters"] == "auto" != estimator.n_clusters:
+        if parameters["n_clusters"] == "auto" and estimator.n_clusters != "auto":
             raise ValueError(f"--method {method} cannot choose the number of clusters: add -k.")
         if unknown := sorted(parameters.keys() - estimator.get_params().keys()):
             raise ValueError(f"--method {method} does not take --{unknown[0].replace('_', '-')}.")

@@ -1,5 +1,6 @@
 """The arguments and options of the commands."""
 
+import codecs
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
@@ -33,6 +34,16 @@ def _separator(value: str | None) -> str | None:
     if value is not None and (len(value) != 1 or not value.isascii() or value in '"\r\n'):
         raise BadParameter("give one character, 'tab' or 'space'.")
     return value
+
+
+def _encoding(value: str | None) -> str | None:
+    if value is None:
+        return None
+    try:
+        "a".encode(value)  # refuses codecs that are not for text, such as zip
+    except (LookupError, UnicodeError):
+        raise BadParameter("give a text encoding, such as utf-8 or cp1252.") from None
+    return codecs.lookup(value).name
 
 
 def _n_clusters(value: str) -> str:
@@ -95,7 +106,9 @@ UseRep = Annotated[
     str | None, Option(metavar="KEY", help="For .h5ad: cluster this entry of obsm, or X.")
 ]
 
-ArrayName = Annotated[str | None, Option(metavar="NAME", help="The Zarr or HDF5 array to read.")]
+ArrayName = Annotated[
+    str | None, Option(metavar="NAME", help="The .npz, Zarr or HDF5 array to read.")
+]
 SheetName = Annotated[str | None, Option(metavar="NAME", help="The worksheet to read.")]
 HeaderRow = Annotated[
     int | None, Option(min=0, metavar="N", help="The row with the column names; 0 for none.")
@@ -104,4 +117,7 @@ Separator = Annotated[
     str | None, Option(metavar="CHAR", callback=_separator, help="What separates the columns.")
 ]
 Decimal = Annotated[DecimalMark | None, Option(help="The decimal mark in numbers like 1,234.")]
-Encoding = Annotated[str | None, Option(metavar="NAME", help="The text encoding, such as cp1252.")]
+Encoding = Annotated[
+    str | None,
+    Option(metavar="NAME", callback=_encoding, help="The text encoding, such as cp1252."),
+]

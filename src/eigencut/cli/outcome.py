@@ -15,7 +15,7 @@ from eigencut.cli.features import Features
 from eigencut.cli.placement import in_batches
 from eigencut.compute.rows import tally
 from eigencut.files.dataset import STANDARD_STREAM, Dataset, Table
-from eigencut.files.names import listing
+from eigencut.files.names import counted, listing
 
 if TYPE_CHECKING:
     from eigencut.files.profiles import Profile
@@ -45,6 +45,10 @@ class Outcome:
     def unit(self) -> str:
         return "nodes" if self.features.is_graph else "rows"
 
+    @property
+    def size(self) -> str:
+        return counted(len(self.labels), self.unit.removesuffix("s"))
+
     @cached_property
     def profiles(self) -> list[Profile]:
         columns, preparation = self.features.columns, self.features.preparation
@@ -72,7 +76,7 @@ class Outcome:
         left_out = [f"Left out ({why}): {listing(names)}." for why, names in by_reason.items()]
         notes = [*self.dataset.notes, *self.features.notes, *left_out]
         if not self.features.is_graph and self.features.preparation is None:
-            notes.append(f"Used all {self.features.values.shape[1]:,} columns, without scaling.")
+            notes.append(f"Used {counted(self.features.values.shape[1], 'column')}, not scaled.")
         return notes
 
     def choice_of_k(self) -> str:

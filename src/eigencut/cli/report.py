@@ -18,6 +18,7 @@ from eigencut.cli.placement import is_streamed
 from eigencut.compute.atomic import atomic_path
 from eigencut.estimators.checks import as_rows
 from eigencut.files.dataset import Matrix, Table
+from eigencut.files.roles import AN_ID
 from eigencut.files.table_writing import as_table
 from eigencut.stages.sampling import spread_sample
 
@@ -45,7 +46,6 @@ def write_report(path: Path, outcome: Outcome) -> None:
     )
     page = pages.get_template("report.html").render(
         outcome=outcome,
-        n_rows=len(outcome.labels),
         clusters=clusters,
         colours=plot.colours(len(clusters)),
         candidates=model.candidates_[:_CANDIDATES_SHOWN],
@@ -94,7 +94,7 @@ def _typical_rows(
     cells = as_table(dataset).cells
     names = cells.columns
     if features.preparation:
-        ids = [name for name, reason in features.left_out.items() if reason == "an id"]
+        ids = [name for name, reason in features.left_out.items() if reason == AN_ID]
         used = {column.name for column in features.columns if column.kind != "vector"}
         names = ids[:1] + [name for name in names if name in used]
     else:

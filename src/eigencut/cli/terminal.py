@@ -82,7 +82,7 @@ def print_outcome(outcome: Outcome, destinations: Destinations) -> None:
         print(json.dumps(outcome.as_json(destinations.files), indent=2))
         return
     clusters = outcome.clusters()
-    opening = [f"{outcome.name}: {len(outcome.labels):,} {outcome.unit}", *outcome.input_notes()]
+    opening = [f"{outcome.name}: {outcome.size}", *outcome.input_notes()]
     closing = [*outcome.writing_notes, *(f"Wrote {path}." for path in destinations.files)]
     if len(clusters) > _CLUSTERS_SHOWN:
         closing.insert(0, f"And {len(clusters) - _CLUSTERS_SHOWN:,} more: --json lists them all.")

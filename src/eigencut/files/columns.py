@@ -16,11 +16,27 @@ MAX_CATEGORIES = 50
 _NUMBER_SHARE = 0.9
 # An odd value seen this often, such as "3+", was meant.
 _DELIBERATE_REPEATS = 3
+# Each is thousands of characters long.
+_PRINTED_VECTORS_SEEN = 20
+_DAY_SECONDS = 24 * 60 * 60
 
+# An embedding as data frames save it in text. Shorter lists are places, ranges or tags.
+_PRINTED_VECTOR = r"^\s*\[(\s*-?\d[-+.eE\d]*[\s,]+){7,}-?\d[-+.eE\d]*\s*\]\s*$"
 _DATE = (
     r"(?i)^\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d"
     r"|\d\d?[ -][a-z]{3,9}[ -]\d{2,4}|[a-z]{3,9} \d\d?, \d{4})(\b|T)"
 )
+_CLEANED = (
+    pl.first()
+    .str.normalize("NFKC")
+    .str.to_lowercase()
+    .str.replace_all(r"\s+", " ")
+    .str.strip_chars()
+    .str.replace(r"(\pL)\.$", "$1")  # "Yes." is "yes"
+    .str.replace(r"^0*(\d+?)(\.0+)?$", "$1")  # "07" and "7.0" are "7"
+)
+# "None" is a fair answer to a question, so it stays a category.
+_LEVEL = pl.when(~is_missing(_CLEANED) | (_CLEANED == "none")).then(_CLEANED)
 
 
 @dataclass(frozen=True)
@@ -38,38 +54,33 @@ def read_column(table: Table, name: str, kind: Kind) -> Column:
         return Column(name, kind, _as_days(cells) if is_date(cells) else read_numbers(table, name))
     if kind == "vector":
         return Column(name, kind, _as_vectors(table, name))
-    if cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object):
+    if is_unusable(cells):
         raise ValueError(f"Column {name!r} holds {cells.dtype} values, which cannot be clustered.")
     text = cells.cast(pl.String)
     if kind == "text":
         return Column(name, kind, text.str.normalize("NFKC").set(is_missing(text), None))
     # Each spelling is cleaned once, however many rows have it.
-    spellings = text.drop_nulls().unique()
-    cleaned = spellings.str.normalize("NFKC").str.to_lowercase().str.replace_all(r"\s+", " ")
-    cleaned = cleaned.str.strip_chars().str.replace(r"(\pL)\.$", "$1")
-    cleaned = cleaned.str.replace(r"^0*(\d+?)(\.0+)?$", "$1")
-    # "None" is a fair answer to a question, so it stays a category.
-    cleaned = cleaned.set(is_missing(cleaned) & (cleaned != "none"), None)
-    return Column(name, kind, text.replace_strict(spellings, cleaned, default=None))
+    spellings = text.unique()
+    levels = spellings.to_frame().select_seq(_LEVEL).to_series()
+    return Column(name, kind, text.replace_strict(spellings, levels, return_dtype=pl.String))
+
+
+def is_unusable(cells: pl.Series) -> bool:
+    """Whether the cells are records, lists or bytes, rather than numbers or text."""
+    return cells.dtype.is_nested() or cells.dtype in (pl.Binary, pl.Object)
 
 
 def is_vector(cells: pl.Series) -> bool:
-    return (
-        isinstance(cells.dtype, pl.List | pl.Array)
-        and cells.dtype.inner.is_numeric()
-        and (
-            cells.dtype.inner.is_float()
-            or isinstance(cells.dtype, pl.Array)
-            or _lengths(cells).n_unique() == 1
-        )
-    )
-
-
-def has_leading_zeros(cells: pl.Series) -> bool:
-    if cells.dtype != pl.String:
+    if cells.dtype == pl.String:
+        text = sample(cells, _PRINTED_VECTORS_SEEN)
+        if not text.str.contains(_PRINTED_VECTOR).any():
+            return False
+        return text.str.contains(r"\.").any() or _lengths(_parse_lists(text)).n_unique() == 1
+    dtype = cells.dtype
+    if not isinstance(dtype, pl.List | pl.Array) or not dtype.inner.is_numeric():
         return False
-    text = sample(cells)
-    return text.str.contains(r"^\s*0\d+\s*$").any() and not text.str.contains(r"\d[.,]\d").any()
+    # Whole numbers in lists of many lengths are ids or tokens.
+    return dtype.inner.is_float() or isinstance(dtype, pl.Array) or _lengths(cells).n_unique() == 1
 
 
 def is_date(cells: pl.Series) -> bool:
@@ -86,9 +97,12 @@ def is_numeric(cells: pl.Series) -> bool:
     text = sample(cells)
     if not text.cast(pl.Float64, strict=False).has_nulls():
         return True
+    if not text.str.contains(r"\d").any():
+        return False
+    text = text.filter(~is_missing(text))
     odd = text.filter(~is_number(text))
-    odd, text = odd.filter(~is_missing(odd)), text.filter(~is_missing(text))
-    if len(odd) >= _DELIBERATE_REPEATS * odd.n_unique() > 0 and text.n_unique() <= MAX_CATEGORIES:
+    is_deliberate = not odd.is_empty() and len(odd) >= _DELIBERATE_REPEATS * odd.n_unique()
+    if is_deliberate and text.n_unique() <= MAX_CATEGORIES:
         return False
     return len(odd) <= max(1, (1 - _NUMBER_SHARE) * len(text)) and 2 * len(odd) < len(text)
 
@@ -96,6 +110,11 @@ def is_numeric(cells: pl.Series) -> bool:
 def _lengths(vectors: pl.Series) -> pl.Series:
     lengths = vectors.arr.len() if isinstance(vectors.dtype, pl.Array) else vectors.list.len()
     return lengths.filter(lengths > 0)
+
+
+def _parse_lists(text: pl.Series) -> pl.Series:
+    items = text.set(is_missing(text), None).str.extract_all(r"[^\s,\[\]]+")
+    return items.cast(pl.List(pl.Float32), strict=False)
 
 
 def _as_days(cells: pl.Series) -> pl.Series:
@@ -109,14 +128,18 @@ def _as_days(cells: pl.Series) -> pl.Series:
             )
         cells = text.str.head(10).str.to_date("%Y-%m-%d", strict=False)
     if cells.dtype in (pl.Time, pl.Duration):
-        return cells.cast(pl.Duration("ms")).dt.total_milliseconds() / 86_400_000
-    return cells.dt.epoch("s") / 86_400
+        return cells.cast(pl.Duration("ms")).dt.total_milliseconds() / (1000 * _DAY_SECONDS)
+    return cells.dt.epoch("s") / _DAY_SECONDS
 
 
 def _as_vectors(table: Table, name: str) -> pl.Series:
     cells = table.cells[name]
     if not is_vector(cells):
         raise ValueError(f"Column {name!r} must hold lists of numbers.")
+    if cells.dtype == pl.String:
+        cells = _parse_lists(cells)
+        if len(odd := (cells.list.drop_nulls().list.len() < cells.list.len()).arg_true()):
+            raise ValueError(f"{table.place(odd[0], name)} is not a list of numbers.")
     lengths = _lengths(cells).unique().sort()
     if len(lengths) != 1:
         raise ValueError(
@@ -124,7 +147,6 @@ def _as_vectors(table: Table, name: str) -> pl.Series:
             f"but have {lengths.head(5).to_list() or 'no items'}. Leave it out with --exclude."
         )
     if isinstance(cells.dtype, pl.List):
-        cells = (
-            cells.to_frame().select(pl.when(pl.first().list.len() > 0).then(pl.first())).to_series()
-        )
+        empty_as_null = pl.when(pl.first().list.len() > 0).then(pl.first())
+        cells = cells.to_frame().select(empty_as_null).to_series()
     return cells.cast(pl.Array(pl.Float32, lengths[0]))

@@ -12,20 +12,24 @@ if TYPE_CHECKING:
     from eigencut.compute.types import Array
 
 STANDARD_STREAM = "-"
+NOT_DELIMITED = ""
 
 
 @dataclass(frozen=True)
 class ReadOptions:
     """Answers to what a file can leave open. `None` lets the data decide."""
 
-    graph: bool = False
-    columns: tuple[str, ...] = ()
     header_row: int | None = None
     separator: str | None = None
     decimal: str | None = None
     encoding: str | None = None
     sheet: str | None = None
     array: str | None = None
+    graph: bool = False
+    # Those of an edge list.
+    columns: tuple[str, ...] = ()
+    # The decimal mark of a model's own file, by `Table.separator`, for rows that show none.
+    usual_decimals: dict[str, str | None] = field(default_factory=dict)
     # Leave the rows on disk however few they are, for workers to read.
     streamed: bool = False
 
@@ -86,6 +90,10 @@ class Table:
     @property
     def n_rows(self) -> int:
         return sum(part.n_rows for part in self.stream.parts) if self.stream else len(self.cells)
+
+    @property
+    def separator(self) -> str:
+        return self.dialect.separator if self.dialect else NOT_DELIMITED
 
     def place(self, row: int, column: str) -> str:
         number = row + 1 if self.file_rows is None else self.file_rows[row]

@@ -1,6 +1,5 @@
 """CSV, TSV and other delimited text."""
 
-import codecs
 import csv
 import io
 import re
@@ -19,16 +18,23 @@ from eigencut.files.limits import LONG_CELL, MAX_CELL_BYTES
 
 # What spreadsheets save. Offering the detector rarer encodings only misleads it on short files.
 _ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1250", "cp1251", "cp1253", "cp1254"),
-    *("cp1255", "cp1256", "cp932", "gb18030", "cp949", "big5"),
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1250", "cp1251", "cp1253"),
+    *("cp1254", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "big5"),
 )
+# All of a usual spreadsheet, and a twentieth of a second's work on a large export.
+_DETECTED_BYTES = 16 * 2**20
 # In order of preference: commas come last because they also occur within numbers.
 _SEPARATORS = "\t;|,"
 _NO_SEPARATOR = "\x1f"
+# Enough rows to outvote any title, and enough bytes for a few of the widest.
 _SAMPLE_ROWS = 200
 _SAMPLE_BYTES = 4 * 2**20
 # Spaces also occur within text, so they separate columns only if nearly all rows agree.
 _SPACE_AGREEMENT = 0.75
+# Titles are short, so this much of a file shows one and the numbers under it.
+_TITLED_BYTES = 500
+_TITLED_COLUMN = re.compile(rb"[^,\n]+(\s+-?\d+(,\d+)?)+")
+# A table pasted from Markdown.
 _FENCED = re.compile(rb"\s*```[^\n]*(\n.*)```\s*", re.DOTALL)
 _COMMENTS = re.compile(rb"(?:[ \t]*(?:[#%][^\n]*|sep=.)?\r?\n)*")
 
@@ -43,39 +49,37 @@ def read_delimited(
         content = fenced[1]
     separator = options.separator or _find_separator(content, extension)
     if separator == " ":
-        content = re.sub(rb"(?m)^[ \t]+|[ \t]+(?=\r?$)", b"", content).replace(b"\t", b" ")
-        content = re.sub(rb"  +", b" ", content)
+        content = _single_spaced(content)
     if options.header_row is None:
         content = _blank_comments(content, separator)
+    dialect = Dialect(separator if separator in _SEPARATORS else ",", encoding)
     # Where commas separate columns, points mark decimals. Semicolons leave it open.
-    usual_decimal = None if separator == ";" else "."
+    usual_decimal = options.usual_decimals.get(dialect.separator, None if separator == ";" else ".")
     table = lay_out(_grid(content, separator), options, find_header, usual_decimal).table
     notes = () if encoding.startswith("utf") else (f"Read the text as {encoding}.",)
-    dialect = Dialect(separator if separator in _SEPARATORS else ",", encoding)
     return replace(table, dialect=dialect, notes=notes + table.notes)
 
 
 def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str]:
-    # Most large files are ASCII, and need not be copied.
-    if encoding is None and content.isascii():
-        return content, "utf-8"
+    """The content as Polars needs it, and the name of the encoding that it had."""
     encoding = (
         encoding
-        or (
-            chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)[
-                "encoding"
-            ]
-        )
+        or chardet.detect(
+            content, max_bytes=_DETECTED_BYTES, include_encodings=_ENCODINGS, compat_names=False
+        )["encoding"]
     )
-    try:
-        return content.decode(encoding or "utf-8").encode(), codecs.lookup(encoding or "utf-8").name
-    except (UnicodeError, LookupError) as error:
-        raise ValueError(f"Cannot read the file as text ({error}). Check --encoding.") from None
+    if encoding is None:
+        raise ValueError("The file is not text. Give it the extension of its format.")
+    if encoding in ("ascii", "utf-8"):
+        return content, "utf-8"
+    return content.decode(encoding).encode(), encoding
 
 
 def _rows(content: bytes, separator: str, strict: bool = False) -> Iterator[list[str]]:
+    """Without `strict`, the content may be cut short inside a cell or a character."""
     csv.field_size_limit(MAX_CELL_BYTES)
-    text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", errors="replace", newline="")
+    errors = "strict" if strict else "replace"
+    text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", errors=errors, newline="")
     return csv.reader(text, delimiter=separator, skipinitialspace=True, strict=strict)
 
 
@@ -100,16 +104,22 @@ def _find_separator(content: bytes, extension: str) -> str:
 
     scores = {separator: agreement(head, separator) for separator in _SEPARATORS}
     best = max(scores, key=scores.__getitem__)
-    if best == "," and re.fullmatch(rb"[^,\n]+(\s+-?\d+(,\d+)?)+", head[:500].rstrip(b",-\r\n")):
+    if best == "," and _TITLED_COLUMN.fullmatch(head[:_TITLED_BYTES].rstrip(b",-\r\n")):
         raise ValueError(
             "The file could be one column with decimal commas, or two columns under a title. "
             "Give --separator ';' for the first or --separator ',' for the second."
         )
     if scores[best] < 1 and extension not in (".csv", ".tsv"):
-        spaced = agreement(re.sub(rb"[ \t]+(\r?\n)?", rb" \1", head).replace(b" \n", b"\n"), " ")
+        spaced = agreement(_single_spaced(head), " ")
         if spaced >= _SPACE_AGREEMENT and spaced > scores[best]:
             return " "
     return best if scores[best] else _NO_SEPARATOR
+
+
+def _single_spaced(content: bytes) -> bytes:
+    """Columns that were lined up with spaces and tabs, with one space between them."""
+    content = re.sub(rb"  +", b" ", content.replace(b"\t", b" ")).strip(b" ")
+    return content.replace(b"\n ", b"\n").replace(b" \n", b"\n").replace(b" \r", b"\r")
 
 
 def _blank_comments(content: bytes, separator: str) -> bytes:
@@ -119,11 +129,10 @@ def _blank_comments(content: bytes, separator: str) -> bytes:
     lines, rest = comments[0].splitlines(), comments.end()
     if not comments[0].strip():
         return content
-    below = content[rest : rest + _SAMPLE_BYTES]
-    width = _usual_width(_widths(below, separator))
     if separator == " ":
         # A remark can have as many words as the table has columns.
         return b"\n" * len(lines) + content[rest:]
+    width = _usual_width(_widths(content[rest : rest + _SAMPLE_BYTES], separator))
     # Names such as "# of rooms" and ids such as "#12" also start with the sign.
     kept = [line if _widths(line, separator)[0] == width else b"" for line in lines]
     return b"".join(line + b"\n" for line in kept) + content[rest:]
@@ -134,6 +143,7 @@ def _grid(content: bytes, separator: str) -> pl.DataFrame:
     # A header can be wider than the rows, which may leave off their empty last cells.
     width = max(widths[: widths.index(_usual_width(widths)) + 1])
     schema = pl.Schema({str(position): pl.String() for position in range(width)})
+    # Polars does not see a quotation mark that has a space before it.
     if separator.encode() + b' "' not in content[:_SAMPLE_BYTES]:
         try:
             return pl.read_csv(

@@ -1,9 +1,16 @@
 """Edge lists: two columns of node names, and perhaps one of weights."""
 
+from collections.abc import Iterable
+
 import numpy as np
 import polars as pl
 from scipy import sparse
 
+from eigencut.files.adjacency import (
+    find_adjacency_header,
+    graph_from_adjacency,
+    looks_like_adjacency,
+)
 from eigencut.files.columns import is_numeric
 from eigencut.files.dataset import Matrix, Table
 from eigencut.files.header import Start, Top, find_header, unclear_header
@@ -16,18 +23,24 @@ _WEIGHTS = {"weight", "weights", "value", "count", "w"}
 
 
 def find_edge_header(grid: pl.DataFrame) -> Start:
+    if looks_like_adjacency(grid):
+        return find_adjacency_header(grid)
     top = Top.of(grid)
     row = int(np.argmax(top.filled.sum(axis=1) >= 2))
     if top.word[:, top.numeric].any():
         start = find_header(grid)
         if not _recurs(grid, start.row):
             return start
-    names = {canonical(name) for name in top.text[row]}
-    if names & _SOURCES and names & _TARGETS and not _recurs(grid, row):
+    if _has_named_ends(top.text[row]) and not _recurs(grid, row):
         return Start(row, True)
     if top.numeric.any() or _recurs(grid, row):
         return Start(row, False)
     raise unclear_header(top, row)
+
+
+def _has_named_ends(names: Iterable[str]) -> bool:
+    present = {canonical(name) for name in names}
+    return bool(present & _SOURCES and present & _TARGETS)
 
 
 def _recurs(grid: pl.DataFrame, row: int) -> bool:
@@ -36,7 +49,10 @@ def _recurs(grid: pl.DataFrame, row: int) -> bool:
     return ends.is_in([name.strip() for name in grid.row(row)[:2] if name]).any()
 
 
-def graph_from_edges(table: Table, columns: tuple[str, ...]) -> Matrix:
+def graph_from_table(table: Table, columns: tuple[str, ...]) -> Matrix:
+    could_be_matrix = not columns and not _has_named_ends(table.cells.columns[:3])
+    if could_be_matrix and looks_like_adjacency(table.cells):
+        return graph_from_adjacency(table)
     source, target, *weight = _edge_columns(table, columns)
     n_edges = table.cells.height
     ends = pl.concat([_node_names(table, source), _node_names(table, target)])
@@ -75,7 +91,11 @@ def _edge_columns(table: Table, columns: tuple[str, ...]) -> list[str]:
 
 
 def _node_names(table: Table, column: str) -> pl.Series:
-    names = table.cells[column].cast(pl.String).str.strip_chars().str.normalize("NFC")
+    cells = table.cells[column]
+    names = cells.cast(pl.String).str.strip_chars().str.normalize("NFC")
+    if cells.dtype.is_float():
+        # Or 7.0 in this column and 7 in the other would be two nodes.
+        names = names.str.strip_suffix(".0")
     unnamed = (names.fill_null("") == "").arg_true()
     if len(unnamed):
         raise ValueError(

@@ -6,6 +6,7 @@ from typing import Any
 import anndata
 import h5py
 
+from eigencut.compute.types import Array
 from eigencut.files.dataset import Annotated
 from eigencut.files.limits import check_unpacked
 
@@ -27,9 +28,9 @@ def read_h5ad(path: Path) -> Annotated:
         raise ValueError(f"{path} is damaged or not an AnnData file: {error}") from None
 
 
-def write_h5ad(path: Path, adata: Any, added: dict[str, Any]) -> None:
-    cluster, _ = added
-    obs = adata.obs.assign(**added)
+def write_h5ad(path: Path, adata: Any, names: list[str], labels: Array, confidence: Array) -> None:
+    cluster = names[0]
+    obs = adata.obs.assign(**dict(zip(names, (labels, confidence), strict=True)))
     # Scanpy's plots expect clusters as categories of strings.
     obs[cluster] = obs[cluster].astype("category").cat.rename_categories(str)
     adata.obs = obs

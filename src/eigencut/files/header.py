@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from eigencut.files.numbers import is_missing, is_number
+from eigencut.files.numbers import SAMPLE_COLUMNS, is_missing, is_number
 
 # Titles and export details take a few rows, and instrument logs a few dozen.
 _PREAMBLE_ROWS = 60
@@ -29,7 +29,7 @@ HeaderFinder = Callable[[pl.DataFrame], Start]
 
 @dataclass(frozen=True)
 class Top:
-    """The first rows of a grid, and what kind of cell is where."""
+    """The first rows and columns of a grid, and what kind of cell is where."""
 
     text: NDArray[np.object_]
     filled: NDArray[np.bool_]
@@ -38,8 +38,8 @@ class Top:
 
     @classmethod
     def of(cls, grid: pl.DataFrame) -> "Top":
-        rows = grid.head(2 * _PREAMBLE_ROWS)
-        text = pl.concat(rows.get_columns()).str.strip_chars().fill_null("")
+        rows = pl.DataFrame(grid.get_columns()[:SAMPLE_COLUMNS]).head(2 * _PREAMBLE_ROWS)
+        text = pl.concat([cells.cast(pl.String) for cells in rows]).str.strip_chars().fill_null("")
         missing, number = is_missing(text), is_number(text)
         kinds = (text, text != "", number & ~missing, ~number & ~missing)
         return cls(*(kind.to_numpy().reshape(-1, rows.height).T for kind in kinds))

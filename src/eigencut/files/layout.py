@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, replace
 
+import numpy as np
 import polars as pl
 
 from eigencut.files.dataset import ReadOptions, Table
 from eigencut.files.header import HeaderFinder, Start, Top
 from eigencut.files.limits import LONG_CELL, MAX_CELL_BYTES
-from eigencut.files.names import unique_names
+from eigencut.files.names import counted, unique_names
 from eigencut.files.numbers import is_missing, is_number, read_numbers, sample, shared_decimal_mark
 
+_NO_UNIT = ("", "-")
 _TOTALS = r"(?i)^\s*((grand )?totals?|sum|summe|gesamt|totale|totaal|suma|somme)\W*$"
 # Totals are often rounded for display.
 _TOTAL_TOLERANCE = 1e-3
@@ -38,22 +40,21 @@ def lay_out(
     first = start.row + start.is_header
     if first == grid.height:
         raise ValueError("The file has column names but no rows.")
-    notes = [f"Skipped {start.row} title row(s) above the table."] if start.row else []
+    notes = [f"Skipped {counted(start.row, 'row')} above the table."] if start.row else []
     if not start.is_header:
         notes.append("No header row was found, so the columns are numbered.")
     typed = [cell or "" for cell in grid.row(start.row)] if start.is_header else [""] * grid.width
     cells = grid[first:]
-    positions = [
+    in_use = [
         position
         for position, column in enumerate(cells.iter_columns())
         if typed[position].strip() or column.count()
     ]
+    # An empty column inside the table stays, so that those after it keep their numbers.
+    positions = list(range(in_use[0], in_use[-1] + 1))
     headings = [typed[position] for position in positions]
     cells = cells[:, positions]
-    cells.columns = unique_names(
-        " ".join(heading.split()) or f"column_{number}"
-        for number, heading in enumerate(headings, 1)
-    )
+    cells.columns = unique_names(" ".join(heading.split()) for heading in headings)
     table = Table(
         cells,
         headings if start.is_header else None,
@@ -61,7 +62,7 @@ def lay_out(
         options.decimal or shared_decimal_mark(cells) or usual_decimal,
         notes=tuple(notes),
     )
-    if start.is_header and _has_units_row(cells):
+    if start.is_header and not options.graph and _has_units_row(cells):
         table = _without(table, 0, "units")
     if _has_totals_row(table):
         table = _without(table, -1, "totals")
@@ -69,9 +70,10 @@ def lay_out(
 
 
 def check_cells(cells: pl.DataFrame) -> None:
-    longest = cells.select(pl.col(pl.String).str.len_bytes().max())
-    if any((column.item() or 0) > MAX_CELL_BYTES for column in longest):
-        raise ValueError(LONG_CELL)
+    for column in cells:
+        could_be_long = column.dtype == pl.String and column.estimated_size() > MAX_CELL_BYTES
+        if could_be_long and (column.str.len_bytes() > MAX_CELL_BYTES).any():
+            raise ValueError(LONG_CELL)
 
 
 def _given(file_rows: pl.Series, options: ReadOptions) -> Start:
@@ -89,7 +91,7 @@ def _blank_rows(grid: pl.DataFrame) -> pl.Series:
     for column in grid.iter_columns():
         if rows.is_empty():
             break
-        rows = rows.filter(column.gather(rows).str.strip_chars().fill_null("") == "")
+        rows = rows.filter(~column.gather(rows).str.contains(r"\S").fill_null(False))
     return pl.repeat(False, grid.height, eager=True).scatter(rows, True)
 
 
@@ -103,7 +105,8 @@ def _has_units_row(cells: pl.DataFrame) -> bool:
     if top.word[0, numeric].sum() > max(1, numeric.sum() / 2):
         return True
     # A lone word or dashes could also be a slip or gaps, unless the row has nothing else.
-    return not numeric.all() and set(first[~numeric]) <= {"", "-"}
+    could_be_unit = top.word[0] | np.isin(first, _NO_UNIT)
+    return not numeric.all() and could_be_unit.all() and set(first[~numeric]) <= set(_NO_UNIT)
 
 
 def _has_totals_row(table: Table) -> bool:

@@ -1,7 +1,8 @@
-"""Column names, matched as people type them."""
+"""Column names, matched as people type them and listed as they read them."""
 
 import difflib
 import unicodedata
+from collections import Counter
 from collections.abc import Iterable
 
 # A longer list would not be read.
@@ -13,13 +14,12 @@ def canonical(name: str) -> str:
 
 
 def find_columns(wanted: Iterable[str], names: list[str]) -> list[str]:
-    """The real names behind `wanted`, where an item may be a list with commas."""
-    real = {canonical(name): name for name in reversed(names)} | {name: name for name in names}
+    """The real names behind an option's values, each of which may be a list with commas."""
+    real = _spellings(names)
     found = []
     for item in wanted:
-        is_one_name = item in real or canonical(item) in real
-        for name in [item] if is_one_name else item.split(","):
-            match = real.get(name, real.get(canonical(name)))
+        for name in [item] if _look_up(item, real) else item.split(","):
+            match = _look_up(name, real)
             if match is None:
                 close = difflib.get_close_matches(canonical(name), real, n=1)
                 hint = f" Did you mean {real[close[0]]!r}?" if close else ""
@@ -31,16 +31,46 @@ def find_columns(wanted: Iterable[str], names: list[str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def match_columns(needed: list[str], names: list[str]) -> list[str]:
+    """The real name of each column that a model needs."""
+    real = _spellings(names)
+    found = {name: _look_up(name, real) for name in needed}
+    if absent := [name for name, match in found.items() if match is None]:
+        raise ValueError(
+            f"The model needs columns that the file lacks: {listing(absent)}. "
+            f"The file has: {listing(names)}."
+        )
+    matches = [match for match in found.values() if match]
+    if shared := [name for name, count in Counter(matches).items() if count > 1]:
+        raise ValueError(f"The model needs two columns called {shared[0]!r}, but the file has one.")
+    return matches
+
+
+def _spellings(names: list[str]) -> dict[str, str]:
+    """Each name under its canonical form, where the first wins, and under its exact one."""
+    return {canonical(name): name for name in reversed(names)} | {name: name for name in names}
+
+
+def _look_up(name: str, spellings: dict[str, str]) -> str | None:
+    return spellings.get(name) or spellings.get(canonical(name))
+
+
 def listing(names: list[str], most: int = 12) -> str:
     more = f" and {len(names) - most:,} more" if len(names) > most else ""
     return ", ".join(names[:most]) + more
 
 
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
 def unique_names(names: Iterable[str]) -> list[str]:
     taken: dict[str, None] = {}
-    for name in names:
-        # Polars would take ^this$ for a pattern.
-        name += " " if name.startswith("^") and name.endswith("$") else ""
+    for number, heading in enumerate(names, 1):
+        name = heading or f"column_{number}"
+        # Polars would take these for patterns.
+        if name == "*" or (name.startswith("^") and name.endswith("$")):
+            name += " "
         candidate, copy = name, 1
         while candidate in taken:
             copy += 1

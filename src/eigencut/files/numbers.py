@@ -1,11 +1,19 @@
 """Numbers as people write them: 1.234,5 and $1,200 and (12) and 40%."""
 
+import math
+import re
+from typing import TypeVar
+
 import polars as pl
 
 from eigencut.files.dataset import Table
 
 # Enough cells to tell what a column holds, and few enough to cost nothing.
 SAMPLE_ROWS = 1000
+# The same, for what is asked of a whole table.
+SAMPLE_COLUMNS = 200
+
+_Text = TypeVar("_Text", pl.Series, pl.Expr)
 
 _MISSING = (
     r"(?i)^(|n/?a|n\.a\.|<na>|[-+]?nan|null|none|missing|[-\u2013\u2014?.]|#[a-z/0]+[!?]|#n/a)$"
@@ -25,7 +33,7 @@ def sample(cells: pl.Series, size: int = SAMPLE_ROWS) -> pl.Series:
     return present.gather_every(step) if step > 1 else present
 
 
-def is_missing(text: pl.Series) -> pl.Series:
+def is_missing(text: _Text) -> _Text:
     return text.str.strip_chars().str.contains(_MISSING).fill_null(True)
 
 
@@ -37,12 +45,18 @@ def is_number(text: pl.Series) -> pl.Series:
     return plain | bare.str.contains("|".join(_FORMS.values())).fill_null(False)
 
 
+def has_leading_zeros(cells: pl.Series) -> bool:
+    """Whether the cells are codes such as 007, rather than quantities."""
+    if cells.dtype != pl.String:
+        return False
+    lines = "\n".join(["", *sample(cells).to_list(), ""])
+    return not re.search(r"[.,](?<=\d.)\d", lines) and bool(re.search(r"\n *0\d+ *\n", lines))
+
+
 def shared_decimal_mark(cells: pl.DataFrame) -> str | None:
-    """The decimal mark of a table, if its numbers show one and agree on it."""
-    rows = cells.select(pl.col(pl.String)).gather_every(max(1, cells.height // SAMPLE_ROWS))
-    if rows.is_empty():
-        return None
-    pooled = pl.concat(rows.get_columns())
+    """The decimal mark of a table of text, if its numbers show one and agree on it."""
+    columns = cells.get_columns()[:: cells.width // SAMPLE_COLUMNS + 1]
+    pooled = pl.concat([sample(column) for column in columns])
     return _decimal_mark(sample(pooled.filter(pooled.str.contains("[0-9][.,][0-9]"))))
 
 
@@ -53,7 +67,7 @@ def read_numbers(table: Table, name: str) -> pl.Series:
         numbers = cells if cells.dtype == pl.Float32 else cells.cast(pl.Float64)
     else:
         numbers = _parse(table, cells.cast(pl.String))
-    if numbers.is_finite().all():
+    if math.isfinite(numbers.sum()):
         return numbers
     infinite = numbers.is_infinite().arg_true()
     if len(infinite):
@@ -62,12 +76,12 @@ def read_numbers(table: Table, name: str) -> pl.Series:
 
 
 def _parse(table: Table, text: pl.Series) -> pl.Series:
-    numbers = _parse_plain(text, table.decimal)
+    numbers = parse_plain(text, table.decimal)
     if numbers.null_count() == text.null_count():
         return numbers
     mark = _decimal_mark(sample(text)) or table.decimal
     if mark != table.decimal:
-        numbers = _parse_plain(text, mark)
+        numbers = parse_plain(text, mark)
     rows = (numbers.is_null() & text.is_not_null()).arg_true()
     rows = rows.filter(~is_missing(text.gather(rows)))
     if rows.is_empty():
@@ -75,7 +89,7 @@ def _parse(table: Table, text: pl.Series) -> pl.Series:
     return numbers.scatter(rows, _parse_decorated(table, text, rows, mark))
 
 
-def _parse_plain(text: pl.Series, mark: str | None) -> pl.Series:
+def parse_plain(text: pl.Series, mark: str | None) -> pl.Series:
     """The cells that are only digits and `mark`, quickly, with null for the others."""
     if mark is None:
         return text.cast(pl.Int64, strict=False).cast(pl.Float64)

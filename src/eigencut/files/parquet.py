@@ -15,10 +15,10 @@ _CELL_BYTES = 4
 _STREAMED_BYTES = 2**30
 
 
-def read_parquet(path: Path, options: ReadOptions, is_edge_list: bool) -> Table:
-    if is_edge_list and path.is_dir():
+def read_parquet(path: Path, options: ReadOptions) -> Table:
+    if options.graph and path.is_dir():
         raise ValueError(f"{path} is a folder, but an edge list must be one file.")
-    if path.is_dir() or (options.streamed and not is_edge_list):
+    if path.is_dir() or (options.streamed and not options.graph):
         return _streamed(path, options)
     try:
         # An open file, so that no name is taken for a pattern or an address.
@@ -26,7 +26,7 @@ def read_parquet(path: Path, options: ReadOptions, is_edge_list: bool) -> Table:
             scan = pl.scan_parquet(file)
             n_rows = scan.select(pl.len()).collect().item()
             size = _CELL_BYTES * n_rows * len(scan.collect_schema())
-            if max(size, path.stat().st_size) > _STREAMED_BYTES and not is_edge_list:
+            if max(size, path.stat().st_size) > _STREAMED_BYTES and not options.graph:
                 return _streamed(path, options)
             # Runs of equal values shrink without bound, so only the full size is limited.
             check_unpacked(size)

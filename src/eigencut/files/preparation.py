@@ -1,16 +1,21 @@
 """Columns into a matrix of features, by a recipe that a saved model can repeat."""
 
 import re
-from dataclasses import asdict, dataclass, field, replace
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 import polars as pl
+from scipy import sparse
 
 from eigencut.files.columns import MAX_CATEGORIES, Column, Kind, read_column
 from eigencut.files.dataset import Table
-from eigencut.files.names import canonical, find_columns, listing
+from eigencut.files.groups import GroupMeans, membership_matrix, number_blocks
+from eigencut.files.names import canonical, listing, match_columns
 from eigencut.files.numbers import sample
+from eigencut.files.plain_numbers import with_plain_numbers
 
 # Medians and the weights of categories are as good from this many rows as from all.
 _STATISTICS_ROWS = 20_000
@@ -21,6 +26,10 @@ _SIGNAL_NAME_SHARE = 0.9
 _SAME_UNIT_RATIO = 10
 # Enough for an unrelated category to break ties, and too little to cut clusters apart.
 _MIN_CATEGORY_WEIGHT = 0.05
+# Numbers are encoded in blocks of rows that stay in the processor's cache, where they can.
+_BLOCK_VALUES = 2**18
+# Fewer rows would not repay the cost of slicing every column.
+_MIN_BLOCK_ROWS = 256
 
 
 @dataclass(frozen=True)
@@ -41,18 +50,17 @@ class Encoding:
 class Preparation:
     encodings: list[Encoding]
     scaled: bool
-    decimal: str | None
 
     @classmethod
-    def learn(cls, columns: list[Column], scale: bool | None, decimal: str | None) -> "Preparation":
+    def learn(cls, columns: list[Column], scale: bool | None) -> "Preparation":
+        if empty := [column.name for column in columns if not column.values.count()]:
+            raise ValueError(f"Column {empty[0]!r} is empty.")
         numbers = [column for column in columns if column.kind == "number"]
         n_plain = sum(column.kind in ("number", "category") for column in columns)
         if scale is None:
             scale = len(numbers) < len(columns) or not _share_a_unit(numbers)
         encodings = []
         for column in columns:
-            if not column.values.count():
-                raise ValueError(f"Column {column.name!r} is empty.")
             if column.kind == "number":
                 encodings.append(_learn_number(column, scale))
             elif column.kind == "category":
@@ -62,49 +70,36 @@ class Preparation:
                 weight = float(np.sqrt(max(n_plain, 1))) if len(columns) > 1 else None
                 learn = _learn_text if column.kind == "text" else _learn_vector
                 encodings.append(learn(column, weight))
-        return cls(encodings, scale, decimal)
+        return cls(encodings, scale)
 
     @classmethod
     def from_metadata(cls, saved: dict[str, Any]) -> "Preparation":
         encodings = [Encoding(**fields) for fields in saved["encodings"]]
-        return cls(encodings, saved["scaled"], saved["decimal"])
+        return cls(encodings, saved["scaled"])
 
     def to_metadata(self) -> dict[str, Any]:
-        return asdict(self)
+        return {"encodings": [vars(each) for each in self.encodings], "scaled": self.scaled}
 
     def read_columns(self, table: Table) -> list[Column]:
         """The columns of a new table, read as those of the first were."""
-        table = replace(table, decimal=table.decimal or self.decimal)
-        present = {canonical(name) for name in table.cells.columns}
-        absent = [each.name for each in self.encodings if canonical(each.name) not in present]
-        if absent:
-            raise ValueError(
-                f"The model needs columns that the file lacks: {listing(absent)}. "
-                f"The file has: {listing(table.cells.columns)}."
-            )
-        names = find_columns([each.name for each in self.encodings], table.cells.columns)
-        pairs = zip(names, self.encodings, strict=True)
-        return [read_column(table, name, encoding.kind) for name, encoding in pairs]
+        names = match_columns([each.name for each in self.encodings], table.cells.columns)
+        kinds = [(name, each.kind) for name, each in zip(names, self.encodings, strict=True)]
+        table = with_plain_numbers(table, (name for name, kind in kinds if kind == "number"))
+        return [read_column(table, name, kind) for name, kind in kinds]
 
     def encode(self, columns: list[Column]) -> Any:
         """Dense features, or sparse ones if there is text. Numbers come first and text last."""
         pairs = list(zip(self.encodings, (column.values for column in columns), strict=True))
         # Narrow tables keep full precision, since unscaled coordinates can be large and close.
-        dtype = pl.Float64 if len(pairs) < _SIGNAL_COLUMNS and not self.scaled else pl.Float32
-        plain = [
-            _encode_number(encoding, values).cast(dtype).alias(str(position))
-            for position, (encoding, values) in enumerate(pairs)
-            if encoding.kind == "number"
-        ]
-        blocks = [pl.DataFrame(plain).to_numpy(order="c")] if plain else []
+        dtype = np.float64 if len(pairs) < _SIGNAL_COLUMNS and not self.scaled else np.float32
+        numbers = [pair for pair in pairs if pair[0].kind == "number"]
+        blocks = [_encode_numbers(numbers, dtype)] if numbers else []
         for kind, encode in _BLOCK_ENCODERS.items():
             blocks += [encode(*pair) for pair in pairs if pair[0].kind == kind]
         if len(blocks) == 1:
             return blocks[0]
         if isinstance(blocks[-1], np.ndarray):
             return np.hstack(blocks)
-        from scipy import sparse
-
         return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
 
     def prepare(self, table: Table) -> Any:
@@ -127,8 +122,8 @@ class Preparation:
 
 
 def count_incomplete_rows(columns: list[Column]) -> int:
-    gaps = [column.values.is_null().to_numpy() for column in columns if column.values.has_nulls()]
-    return int(np.logical_or.reduce(gaps).sum()) if gaps else 0
+    gaps = [column.values for column in columns if column.values.has_nulls()]
+    return int(np.logical_or.reduce([each.is_null().to_numpy() for each in gaps]).sum())
 
 
 def _caption(encoding: Encoding) -> str:
@@ -137,30 +132,24 @@ def _caption(encoding: Encoding) -> str:
     return encoding.name
 
 
-def _spread_rows(values: pl.Series) -> pl.Series:
-    return values.gather_every(max(1, len(values) // _STATISTICS_ROWS))
-
-
 def _share_a_unit(numbers: list[Column]) -> bool:
-    names = [re.sub(r"[\d\W_]+", "", canonical(column.name)) for column in numbers]
+    names = {canonical(column.name) for column in numbers}
+    stems = Counter(re.sub(r"[\d\W_]+", "", name) for name in names)
     is_signal = len(names) >= _SIGNAL_COLUMNS and (
-        max(map(names.count, set(names[:_SIGNAL_COLUMNS]))) >= _SIGNAL_NAME_SHARE * len(names)
+        max(stems.values()) >= _SIGNAL_NAME_SHARE * len(names)
     )
-    is_position = {canonical(column.name) for column in numbers} <= {"x", "y", "z"}
-    if not is_signal and not is_position:
+    if not is_signal and not names <= {"x", "y", "z"}:
         return False
-    ranges = [
-        np.ptp(column.values.drop_nulls().to_numpy()) for column in numbers if column.values.count()
-    ]
-    return bool(ranges and max(ranges) <= _SAME_UNIT_RATIO * np.median(ranges))
+    ranges = np.ptp(np.array([(each.values.min(), each.values.max()) for each in numbers]), axis=1)
+    return bool(ranges.max() <= _SAME_UNIT_RATIO * np.median(ranges))
 
 
 def _learn_number(column: Column, scale: bool) -> Encoding:
     values: Any = column.values
-    encoding = Encoding(column.name, "number", fill=sample(values, _STATISTICS_ROWS).median())
+    fill: Any = sample(values, _STATISTICS_ROWS).median()
     if not scale:
-        return encoding
-    return replace(encoding, centre=values.mean(), weight=1 / (values.std(ddof=0) or 1.0))
+        return Encoding(column.name, "number", fill=fill)
+    return Encoding(column.name, "number", 1 / (values.std(ddof=0) or 1.0), values.mean(), fill)
 
 
 def _learn_category(column: Column, numbers: list[Column]) -> Encoding:
@@ -170,20 +159,26 @@ def _learn_category(column: Column, numbers: list[Column]) -> Encoding:
     if not numbers:
         return encoding
     # A graph of neighbours falls apart along any category at full weight, however irrelevant.
-    codes = _codes(encoding, _spread_rows(column.values))
-    related = max(_correlation_ratio(codes, _spread_rows(each.values)) for each in numbers)
-    return replace(encoding, weight=max(related, _MIN_CATEGORY_WEIGHT))
+    n_rows = len(column.values)
+    rows = np.arange(0, n_rows, max(1, n_rows // _STATISTICS_ROWS))
+    codes = _codes(encoding, column.values.gather(rows))
+    membership = membership_matrix(codes, len(levels) + 1, np.ones(len(rows)))
+    related = max(
+        _explained_shares(GroupMeans.of(block, membership)).max()
+        for block in number_blocks(numbers, rows)
+    )
+    return replace(encoding, weight=max(float(related), _MIN_CATEGORY_WEIGHT))
 
 
-def _correlation_ratio(codes: np.ndarray, values: pl.Series) -> float:
-    """The share of a number's variance that lies between categories, less what chance gives."""
-    codes, present = codes[values.is_not_null().to_numpy()], values.drop_nulls().to_numpy()
-    sizes = np.bincount(codes)
-    n_free = len(present) - np.count_nonzero(sizes)
-    if n_free < 1 or not present.var():
-        return 0.0
-    means = np.bincount(codes, present) / np.maximum(sizes, 1)
-    return float(1 - np.square(present - means[codes]).sum() / n_free / present.var(ddof=1))
+def _explained_shares(means: GroupMeans) -> np.ndarray:
+    """The share of each number's variance that lies between groups, less what chance gives."""
+    n_values = means.sizes.sum(axis=0)
+    n_free = n_values - np.count_nonzero(means.sizes, axis=0)
+    total = n_values * means.variance
+    within = total - (means.sizes * (means.inside - means.overall) ** 2).sum(axis=0)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        shares = 1 - (within / n_free) / (total / (n_values - 1))
+    return np.where((n_free > 0) & (total > 0), shares, 0)
 
 
 def _learn_vector(column: Column, weight: float | None) -> Encoding:
@@ -200,11 +195,22 @@ def _learn_text(column: Column, weight: float | None) -> Encoding:
     return Encoding(column.name, "text", weight or 1.0, levels=vocabulary.terms, idf=vocabulary.idf)
 
 
-def _encode_number(encoding: Encoding, values: pl.Series) -> pl.Series:
-    filled = values.fill_null(encoding.fill)
-    if (encoding.centre, encoding.weight) == (0, 1):
-        return filled
-    return (filled - encoding.centre) * encoding.weight
+def _encode_numbers(pairs: list[tuple[Encoding, pl.Series]], dtype: type) -> np.ndarray:
+    fills, centres, weights = np.array([(e.fill, e.centre, e.weight) for e, _ in pairs], float).T
+    frame = pl.DataFrame([values.alias(str(number)) for number, (_, values) in enumerate(pairs)])
+    features: np.ndarray = np.empty(frame.shape, dtype)
+    size = max(_MIN_BLOCK_ROWS, _BLOCK_VALUES // frame.width)
+
+    def encode_block(start: int) -> None:
+        block = frame.slice(start, size).to_numpy()
+        block = np.where(np.isnan(block), fills, block)
+        block -= centres
+        block *= weights
+        features[start : start + size] = block
+
+    with ThreadPoolExecutor(pl.thread_pool_size()) as pool:
+        list(pool.map(encode_block, range(0, frame.height, size)))
+    return features
 
 
 def _codes(encoding: Encoding, values: pl.Series) -> np.ndarray:
@@ -213,10 +219,14 @@ def _codes(encoding: Encoding, values: pl.Series) -> np.ndarray:
     return values.replace_strict(encoding.levels, range(n_levels), default=n_levels).to_numpy()
 
 
-def _encode_category(encoding: Encoding, values: pl.Series) -> np.ndarray:
+def encode_levels(encoding: Encoding, values: pl.Series) -> np.ndarray:
+    """One-hot rows, of zeros where the value is missing or not among the levels."""
     n_levels = len(encoding.levels)
-    indicators = np.eye(n_levels + 1, n_levels, dtype=np.float32) * encoding.weight
-    return indicators[_codes(encoding, values)]
+    return np.eye(n_levels + 1, n_levels, dtype=np.float32)[_codes(encoding, values)]
+
+
+def _encode_category(encoding: Encoding, values: pl.Series) -> np.ndarray:
+    return encode_levels(encoding, values) * encoding.weight
 
 
 def _encode_vector(encoding: Encoding, values: pl.Series) -> np.ndarray:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import zipfile
 import zlib
+from dataclasses import replace
 from gzip import BadGzipFile
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,7 +13,14 @@ from typing import TYPE_CHECKING
 from eigencut.compute import stores
 from eigencut.compute.extras import needs_extra
 from eigencut.files import matrices
-from eigencut.files.dataset import STANDARD_STREAM, Dataset, Matrix, ReadOptions, Table
+from eigencut.files.dataset import (
+    NOT_DELIMITED,
+    STANDARD_STREAM,
+    Dataset,
+    Matrix,
+    ReadOptions,
+    Table,
+)
 from eigencut.files.formats import extension, input_format
 from eigencut.files.limits import unpack
 
@@ -30,17 +38,24 @@ def read(path: Path, options: ReadOptions) -> Dataset:
             raise ValueError(f"{path} is empty.")
     try:
         with needs_extra("cli", f"Reading {path.name}"):
-            return _read(path, options)
+            dataset = _read(path, options)
+    except UnicodeDecodeError as error:
+        raise ValueError(
+            f"{path} is not {error.encoding} text. Give its --encoding, such as cp1252."
+        ) from None
     except _DAMAGE as error:
         raise ValueError(
             f"{path} is damaged, locked with a password or not a {path.suffix} file: {error}"
         ) from None
+    if isinstance(dataset, Matrix) and dataset.is_graph and len(set(dataset.values.shape)) > 1:
+        raise ValueError(f"--graph needs a square matrix, but {path} is {dataset.values.shape}.")
+    return dataset
 
 
 def _read(path: Path, options: ReadOptions) -> Dataset:
     file_format = input_format(path)
-    if options.array and file_format not in ("zarr", "hdf5"):
-        raise ValueError("--array is for Zarr and HDF5 files.")
+    if options.array and file_format not in ("zarr", "hdf5", "npz"):
+        raise ValueError("--array is for .npz, Zarr and HDF5 files.")
     match file_format:
         case "zarr":
             return Matrix(stores.stream_zarr(path, options.array), options.graph)
@@ -51,7 +66,7 @@ def _read(path: Path, options: ReadOptions) -> Dataset:
         case "npy":
             return matrices.read_npy(path, options.graph)
         case "npz":
-            return matrices.read_npz(path, options.graph)
+            return matrices.read_npz(path, options.array, options.graph)
         case "libsvm":
             return matrices.read_libsvm(_content(path), options.graph)
         case "market":
@@ -61,9 +76,10 @@ def _read(path: Path, options: ReadOptions) -> Dataset:
 
             return read_h5ad(path)
     if options.graph or file_format == "edges":
-        from eigencut.files.edges import find_edge_header, graph_from_edges
+        from eigencut.files.edges import find_edge_header, graph_from_table
 
-        return graph_from_edges(_read_table(path, options, find_edge_header), options.columns)
+        table = _read_table(path, replace(options, graph=True), find_edge_header)
+        return graph_from_table(table, options.columns)
     from eigencut.files.header import find_header
 
     return _read_table(path, options, find_header)
@@ -74,7 +90,8 @@ def _read_table(path: Path, options: ReadOptions, find_header: HeaderFinder) -> 
         case "parquet":
             from eigencut.files.parquet import read_parquet
 
-            return read_parquet(path, options, is_edge_list=options.graph)
+            decimal = options.decimal or options.usual_decimals.get(NOT_DELIMITED)
+            return read_parquet(path, replace(options, decimal=decimal))
         case "workbook":
             from eigencut.files.workbook import read_workbook
 

@@ -17,15 +17,18 @@ from eigencut.compute.streams import batch_rows, regrouped
 from eigencut.compute.types import Array
 from eigencut.files.dataset import Annotated, Dataset, Dialect, Matrix, Table
 from eigencut.files.formats import extension, is_gzipped, output_format
-from eigencut.files.names import unique_names
+from eigencut.files.names import counted, unique_names
 from eigencut.files.numbers import is_number, read_numbers, sample
+from eigencut.files.plain_numbers import with_plain_numbers
 
 # More decimals would claim a precision that a confidence does not have.
 _CONFIDENCE_DECIMALS = 4
 # Text that a spreadsheet would run: anything after =, or a call or a link after + - @.
 _FORMULA = r"(?s)^\s*(=|[-+@].*(\w\(|\|))"
-# Digits that would not survive as a number: 007, +49..., 40%, $5 and more than 15 in a row.
-_NOT_A_QUANTITY = r"^\s*(\+|-?0\d|\d{16,}\s*$|\d+[eE]\d+\s*$)|[%\p{Sc} ]\s*\d|\d\s*[%\p{Sc}]"
+# Digits that would not survive as a number: 007, +49..., 12E3 and more than 15 in a row.
+_CODE = r"^\s*(\+|-?0\d|\d{16,}\s*$|\d+[eE]\d+\s*$)"
+# Nor would 40%, $5 and 079 123.
+_MORE_THAN_A_NUMBER = r"[%\p{Sc} ]\s*\d|\d\s*[%\p{Sc}]"
 # gzip's own default, several times faster than Python's.
 _GZIP_LEVEL = 6
 
@@ -156,7 +159,7 @@ def _write_delimited(file: IO[bytes], path: Path, batches: Iterator[Batch]) -> l
                 stream.write(encoder.encode(part.write_csv(**options)))
     if not n_formulas:
         return []
-    return [f"Put ' before {n_formulas:,} text cell(s) that a spreadsheet would run as formulas."]
+    return [f"Put ' before {counted(n_formulas, 'text cell')} that a spreadsheet would run."]
 
 
 def _without_formulas(cells: pl.DataFrame) -> tuple[pl.DataFrame, int]:
@@ -171,18 +174,23 @@ def _with_numbers(table: Table) -> pl.DataFrame:
     """Delimited text has no types, so columns that are plainly numbers are given them here."""
     if table.dialect is None:
         return table.cells
-    return pl.DataFrame([_as_numbers(table, text) for text in table.cells])
+    parsed = with_plain_numbers(table, table.cells.columns)
+    return pl.DataFrame([_as_numbers(parsed, text) for text in table.cells])
 
 
-def _as_numbers(table: Table, text: pl.Series) -> pl.Series:
-    some = sample(text)
-    if not is_number(some).any() or text.str.strip_chars().str.contains(_NOT_A_QUANTITY).any():
+def _as_numbers(parsed: Table, text: pl.Series) -> pl.Series:
+    digits = text
+    if parsed.cells[text.name].dtype == pl.String:
+        digits = text.str.strip_chars()
+        if not is_number(sample(digits)).any() or digits.str.contains(_MORE_THAN_A_NUMBER).any():
+            return text
+    if digits.str.contains(_CODE).any():
         return text
     try:
-        numbers = read_numbers(table, text.name)
+        numbers = read_numbers(parsed, text.name)
     except ValueError:
         return text
-    whole = text.str.strip_chars().cast(pl.Int64, strict=False)
+    whole = digits.cast(pl.Int64, strict=False)
     return whole if whole.null_count() == numbers.null_count() else numbers
 
 

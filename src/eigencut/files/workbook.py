@@ -17,7 +17,7 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from eigencut.files.dataset import ReadOptions, Sheet, Table
+from eigencut.files.dataset import NOT_DELIMITED, ReadOptions, Sheet, Table
 from eigencut.files.header import HeaderFinder
 from eigencut.files.layout import lay_out
 from eigencut.files.limits import check_archive
@@ -46,7 +46,7 @@ def read_workbook(path: Path, options: ReadOptions, find_header: HeaderFinder) -
         )
         for position, column in enumerate(columns)
     )
-    layout = lay_out(grid, options, find_header, usual_decimal=None)
+    layout = lay_out(grid, options, find_header, options.usual_decimals.get(NOT_DELIMITED))
     table = layout.table
     assert table.file_rows is not None
     kept = (table.file_rows - 1).to_list()

@@ -1,10 +1,9 @@
 """The rows that were read, with their clusters, in the format of the output's extension."""
 
-from __future__ import annotations
-
 import sys
+from collections.abc import Collection
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,9 +11,6 @@ from eigencut.compute.atomic import atomic_path
 from eigencut.compute.extras import needs_extra
 from eigencut.files.dataset import STANDARD_STREAM, Annotated, Dataset, Table
 from eigencut.files.formats import output_format
-
-if TYPE_CHECKING:
-    from collections.abc import Collection
 
 
 def check_writable(path: Path, dataset: Dataset) -> None:
@@ -57,9 +53,8 @@ def _write(path: Path, dataset: Dataset, labels: np.ndarray, confidence: Any) ->
         from eigencut.files.h5ad import write_h5ad
 
         assert isinstance(dataset, Annotated)
-        added = dict(zip(names, (labels, np.concatenate(list(batches))), strict=True))
         with atomic_path(path) as scratch:
-            write_h5ad(scratch, dataset.adata, added)
+            write_h5ad(scratch, dataset.adata, names, labels, np.concatenate(list(batches)))
         return notes
 
     from eigencut.files.table_writing import with_results, write_tables
