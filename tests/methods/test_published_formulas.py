@@ -88,7 +88,7 @@ def simplex(v):
     return np.maximum(v - brentq(lambda t: np.maximum(v - t, 0).sum() - 1, -2, 0), 0)
 
 
-def literal_graph_learning(X, U, c, K, beta, rounds):
+def literal_graph_learning(X, U, c, K, beta, rounds, equal_lengths):
     n, m = len(X), len(U)
     Z1 = adaptive(cdist(X, U, "sqeuclidean"), K)[0]
     Z2 = adaptive(cdist(U, U, "sqeuclidean") + np.diag(np.full(m, np.inf)), K)[0]
@@ -96,6 +96,7 @@ def literal_graph_learning(X, U, c, K, beta, rounds):
     for number in range(rounds):
         Z = np.vstack([Z1, Z2])
         H = np.linalg.svd(Z / np.sqrt(Z.sum(0)), full_matrices=False)[0][:, :c]
+        H = unit(H) * np.sqrt(c / (n + m)) if equal_lengths else H
         E = cdist(H[:n], H[n:], "sqeuclidean")
         gamma = adaptive(E, K)[1]
         if number == 0:
@@ -115,14 +116,16 @@ def literal_graph_learning(X, U, c, K, beta, rounds):
 
 
 @pytest.mark.parametrize("rounds", [1, 3, 30])
-def test_graph_learning(rounds):
+@pytest.mark.parametrize("equal_lengths", [False, True])
+def test_graph_learning(rounds, equal_lengths):
     X = three_groups(spread=1.1)
     U = KMeans(20, n_init=1, random_state=0).fit(X).cluster_centers_
-    P, objective, parts = literal_graph_learning(X, U, 3, 5, 0.1, rounds)
+    P, objective, parts = literal_graph_learning(X, U, 3, 5, 0.1, rounds, equal_lengths)
     published = {"n_candidates": 20, "rank_penalty": "gamma", "min_share": 0}
     model = GraphLearningClustering(
         3, landmarks=U, n_neighbors=5, feedback=0.1, max_iter=rounds, **published
-    ).fit(X)
+    )
+    model.set_params(equal_lengths=equal_lengths).fit(X)
     assert len(objective) >= min(rounds, 3)
     np.testing.assert_allclose(model.objective_, objective, rtol=1e-3)
     np.testing.assert_allclose(model.graph_.toarray(), P, atol=2e-3)
@@ -162,7 +165,9 @@ def literal_s(X, p):
 def test_exact_svd():
     X = three_groups()
     _, values, vectors = np.linalg.svd(literal_s(X, 12), full_matrices=False)
-    model = AutoencoderClustering(3, n_landmarks=12, n_neighbors="all", solver="svd").fit(X)
+    model = AutoencoderClustering(
+        3, landmarks="kdtree", n_landmarks=12, n_neighbors="all", solver="svd"
+    ).fit(X)
     np.testing.assert_allclose(model.eigenvalues_, 1 - values[:3] ** 2, atol=1e-5)
     np.testing.assert_allclose(np.abs(model.transform(X)), np.abs(vectors[:3].T), atol=1e-4)
 
@@ -174,6 +179,7 @@ def test_autoencoder_reaches_the_least_error_on_s():
     vectors, values, _ = np.linalg.svd(S - S.mean(0), full_matrices=False)
     model = AutoencoderClustering(
         3,
+        landmarks="kdtree",
         n_landmarks=12,
         n_neighbors="all",
         diffuse=False,

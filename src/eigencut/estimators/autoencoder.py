@@ -15,8 +15,10 @@ from eigencut.stages.training import Training
 
 # Clusters blur into the directions after the k-th, so a wider code separates them better.
 CODE_PER_CLUSTER = 3
-# A narrower layer saves little time, as the landmarks' layer costs the most.
-LEAST_HIDDEN = 64
+# The first of those directions matter most, and each one slows training and k-means.
+MOST_SPARE_CODE = 20
+# Hidden units beyond the code's, so that the first layer loses little before it has learned.
+SPARE_HIDDEN = 48
 
 
 class AutoencoderClustering(Clusterer):
@@ -28,8 +30,9 @@ class AutoencoderClustering(Clusterer):
     ----------
     n_clusters : int
         At most 500.
-    landmarks : {"kdtree", "kmeans", "random"} or array
-        How the landmarks are chosen, or the landmarks themselves, with the columns of X.
+    landmarks : {"auto", "kdtree", "refined", "kmeans", "random"} or array
+        How the landmarks are chosen, or the landmarks themselves, with the columns of X. "auto" is
+        "kdtree" for sparse rows, and otherwise "refined": the kd-tree's, moved by k-means.
     n_landmarks : int or None
         At most 5,000. None takes 1,000, or fewer for small data. Raise it for finer boundaries.
     n_neighbors : int or "all"
@@ -40,10 +43,10 @@ class AutoencoderClustering(Clusterer):
         Spread each row's similarities along the landmarks' graph before training. The published
         form does not.
     hidden_layers : sequence of int or None
-        The encoder's layers before the code. None is one layer of at least 64 units. The decoder
-        is linear.
+        The encoder's layers before the code. None is one layer, 48 units wider than the code. The
+        decoder is linear.
     n_components : int or None
-        The size of the code; None is three times `n_clusters`.
+        The size of the code; None is three times `n_clusters`, but at most 20 more than it.
     n_steps, batch_size, learning_rate
         Adam's steps, the rows in each, and its first rate, which falls to zero.
     pca : bool
@@ -78,16 +81,16 @@ class AutoencoderClustering(Clusterer):
         self,
         n_clusters: int = 8,
         *,
-        landmarks: Any = "kdtree",
+        landmarks: Any = "auto",
         n_landmarks: int | None = None,
         n_neighbors: int | str = 3,
         solver: str = "autoencoder",
         diffuse: bool = True,
         hidden_layers: Sequence[int] | None = None,
         n_components: int | None = None,
-        n_steps: int = 400,
+        n_steps: int = 100,
         batch_size: int = 128,
-        learning_rate: float = 0.003,
+        learning_rate: float = 0.005,
         pca: bool = True,
         metric: str = "auto",
         device: str = "cpu",
@@ -112,7 +115,7 @@ class AutoencoderClustering(Clusterer):
         self.random_state = random_state
 
     def _cluster(self, source: Source) -> Clustering:
-        landmarks = landmark_options(self, source.rows.shape)
+        landmarks = landmark_options(self, source.rows, for_dense_rows="refined")
         if self.n_clusters > MOST_CLUSTERS:
             raise ValueError(
                 f"n_clusters={self.n_clusters} is over this method's limit of {MOST_CLUSTERS}. "
@@ -132,8 +135,9 @@ class AutoencoderClustering(Clusterer):
 
     def _training(self) -> Training:
         checks.check_count("n_components", self.n_components, also=[None])
-        code = self.n_components or CODE_PER_CLUSTER * self.n_clusters
-        usual = (max(LEAST_HIDDEN, 2 * code),)
+        widest = self.n_clusters + MOST_SPARE_CODE
+        code = self.n_components or min(CODE_PER_CLUSTER * self.n_clusters, widest)
+        usual = (code + SPARE_HIDDEN,)
         hidden = usual if self.hidden_layers is None else self.hidden_layers
         if not isinstance(hidden, list | tuple):
             raise ValueError(
@@ -144,7 +148,7 @@ class AutoencoderClustering(Clusterer):
             checks.check_count("hidden_layers", size)
         checks.check_count("n_steps", self.n_steps)
         checks.check_count("batch_size", self.batch_size)
-        checks.check_number("learning_rate", self.learning_rate)
+        checks.check_number("learning_rate", self.learning_rate, least=1e-12)
         return Training(
             (*hidden, code),
             self.n_steps,

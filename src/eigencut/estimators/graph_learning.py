@@ -21,8 +21,9 @@ class GraphLearningClustering(Clusterer):
     Parameters
     ----------
     n_clusters : int
-    landmarks : {"kmeans", "kdtree", "random"} or array
-        How the anchors are chosen, or the anchors themselves, with the columns of X.
+    landmarks : {"auto", "kmeans", "kdtree", "refined", "random"} or array
+        How the anchors are chosen, or the anchors themselves, with the columns of X. "auto" is
+        "kdtree" for sparse rows, and otherwise "kmeans".
     n_landmarks : int or None
         At most 5,000. None takes 1,000, or fewer for small data. Raise it for finer boundaries.
     n_neighbors : int
@@ -37,6 +38,9 @@ class GraphLearningClustering(Clusterer):
     min_share : float
         A component below this share of an average cluster is taken for outliers, and joins the
         rest; one that is apart from the start needs a fifth of it. Lower it to keep tiny clusters.
+    equal_lengths : bool
+        Give the embedding's rows one length before measuring their distances, as NJW does. The
+        published form does not.
     max_iter : int
         The most rounds.
     pca : bool
@@ -74,13 +78,14 @@ class GraphLearningClustering(Clusterer):
         self,
         n_clusters: int = 8,
         *,
-        landmarks: Any = "kmeans",
+        landmarks: Any = "auto",
         n_landmarks: int | None = None,
         n_neighbors: int = 4,
         n_candidates: int | None = None,
         feedback: float = 1.0,
         rank_penalty: float | str = 1.0,
         min_share: float = 0.15,
+        equal_lengths: bool = True,
         max_iter: int = 50,
         pca: bool = True,
         metric: str = "auto",
@@ -96,6 +101,7 @@ class GraphLearningClustering(Clusterer):
         self.feedback = feedback
         self.rank_penalty = rank_penalty
         self.min_share = min_share
+        self.equal_lengths = equal_lengths
         self.max_iter = max_iter
         self.pca = pca
         self.metric = metric
@@ -104,13 +110,14 @@ class GraphLearningClustering(Clusterer):
         self.random_state = random_state
 
     def _cluster(self, source: Source) -> Clustering:
-        landmarks = landmark_options(self, source.rows.shape)
+        landmarks = landmark_options(self, source.rows, for_dense_rows="kmeans")
         checks.check_count("n_neighbors", self.n_neighbors)
         least = self.n_neighbors + 1
         checks.check_count("n_candidates", self.n_candidates, least=least, also=[None])
         checks.check_number("feedback", self.feedback)
         checks.check_number("rank_penalty", self.rank_penalty, also=["gamma"])
         checks.check_number("min_share", self.min_share)
+        checks.check_choice("equal_lengths", self.equal_lengths, [True, False])
         checks.check_count("max_iter", self.max_iter)
         options = graph_learning.Options(
             self.n_neighbors,
@@ -118,6 +125,7 @@ class GraphLearningClustering(Clusterer):
             self.feedback,
             None if isinstance(self.rank_penalty, str) else self.rank_penalty,
             self.min_share,
+            self.equal_lengths,
             self.max_iter,
         )
         result = graph_learning.cluster(source, self.n_clusters, landmarks, options)

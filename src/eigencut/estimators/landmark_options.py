@@ -4,6 +4,7 @@ from typing import Any
 
 from sklearn.utils import check_array
 
+from eigencut.compute.rows import Rows
 from eigencut.estimators import checks
 from eigencut.recipes.landmarked import LANDMARKS_PER_CLUSTER, LandmarkOptions
 from eigencut.stages.landmarks import CHOICES
@@ -12,14 +13,21 @@ from eigencut.stages.landmarks import CHOICES
 MOST_LANDMARKS = 5000
 
 
-def landmark_options(estimator: Any, shape: tuple[int, int]) -> LandmarkOptions:
-    """Check `n_clusters`, `landmarks`, `n_landmarks` and `pca` against the shape of X."""
+def landmark_options(estimator: Any, rows: Rows, for_dense_rows: str) -> LandmarkOptions:
+    """Check `n_clusters`, `landmarks`, `n_landmarks` and `pca` against the shape of X.
+
+    `for_dense_rows` is the choice of landmarks that "auto" stands for on those.
+    """
+    shape = rows.shape
     choice, count, n_clusters = estimator.landmarks, estimator.n_landmarks, estimator.n_clusters
     checks.check_n_clusters("n_clusters", n_clusters, shape[0])
     checks.check_count("n_landmarks", count, least=n_clusters, also=[None])
     checks.check_choice("pca", estimator.pca, [True, False])
     if isinstance(choice, str) or choice is None:
-        checks.check_choice("landmarks", choice, CHOICES)
+        checks.check_choice("landmarks", choice, ["auto", *CHOICES])
+        if choice == "auto":
+            # In text, k-means gives each knot of near-copies landmarks that link to nothing else.
+            choice = "kdtree" if rows.is_sparse else for_dense_rows
     else:
         choice = check_array(choice, accept_sparse="csr", input_name="landmarks")
         count = choice.shape[0]

@@ -14,7 +14,7 @@ from eigencut.recipes.networks import Source
 from eigencut.stages.bipartite import adaptive_weights, link_matrix
 from eigencut.stages.embedding_labels import kmeans_labels
 from eigencut.stages.features import unit_rows
-from eigencut.stages.similarity import Gaussian, Similarity, diffusion
+from eigencut.stages.similarity import Gaussian, Similarity, centred, diffused
 from eigencut.stages.training import Training
 
 # With a dense W, `recut` and `confidence` still need a sparse graph: this many links a row.
@@ -62,9 +62,9 @@ def cluster(source: Source, count: int, landmarks: LandmarkOptions, options: Opt
         if options.training is None:
             spectrum, losses = s.singular(count), np.empty(0)
         else:
-            power, exponent = diffusion(s.gram(), count) if options.diffuse else (None, 0)
+            inputs, exponent = diffused(s, count) if options.diffuse else (centred(s), 0)
             diagnostics.facts["diffusion_steps"] = exponent
-            encoded = encode(s, power, options.training, rng)
+            encoded = encode(inputs, copies, options.training, rng)
             if not np.isfinite(encoded.code).all():
                 raise ValueError("The autoencoder's training diverged. Lower learning_rate.")
             spectrum, losses = s.ritz(encoded.code), encoded.losses

@@ -1,6 +1,6 @@
 """Fast spectral embedded clustering by graph learning (Lin and others, CN112132224A)."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -13,8 +13,6 @@ from eigencut.recipes.networks import Source
 from eigencut.stages.anchor_graph import AnchorGraph
 from eigencut.stages.bipartite import (
     Bipartite,
-    Singular,
-    link_distances,
     neighbour_margins,
     project_on_simplex,
 )
@@ -36,16 +34,17 @@ class Options:
     feedback: float
     rank_penalty: float | None
     min_share: float
+    equal_lengths: bool
     max_iter: int
 
 
 @dataclass(frozen=True)
 class Learned:
-    """The graph P over the representatives, and the objective at each round."""
+    """The graph P over the representatives, each round's objective, and the starting spectrum."""
 
     graph: Bipartite
     objective: list[float]
-    first_embedding: Singular
+    spectrum: Spectrum
     n_retired: int
     has_strays: bool
 
@@ -75,12 +74,9 @@ def cluster(source: Source, count: int, landmarks: LandmarkOptions, options: Opt
     if fallback:
         spectrum = default.eigenvectors(network.graph, count, default.Choices(), rng, diagnostics)
         labels = default.cut(network, spectrum, count, default.Choices(), rng, diagnostics)
-    first = learned.first_embedding
-    vectors = first.points[: len(labels)].astype(np.float32)
-    spectrum = Spectrum(1 - first.values**2, vectors, first.residual)
-    clustering = Clustering(network, spectrum, labels, built.anchors)
+    clustering = Clustering(network, learned.spectrum, labels, built.anchors)
     rows = network.rows[placed.stand_ins]
-    return Result(clustering, learned.graph.links, np.array(learned.objective), rows)
+    return Result(clustering, learned.graph.matrix(), np.array(learned.objective), rows)
 
 
 def learn(placed: Landmarked, count: int, options: Options, rng: np.random.Generator) -> Learned:
@@ -89,27 +85,27 @@ def learn(placed: Landmarked, count: int, options: Options, rng: np.random.Gener
     # 2. Z1 links rows to anchors, and Z2 anchors to anchors.
     z = AnchorGraph.of(placed.points, copies, placed.landmarks, placed.nearest, options.n_neighbors)
     least = options.min_share * copies.sum() / count
-    least *= np.where(_sizes(z.weighted(z.z1).components(), copies) < least, APART_SHARE, 1)
-    embedding = first = z.stacked().singular(count, rng)
-    apart, penalty, objective = np.zeros_like(z.z1), options.rank_penalty, []
+    least *= np.where(_sizes(z.z1.components(), copies) < least, APART_SHARE, 1)
+    embedding = z.singular(count, rng)
+    vectors = z.z1.matrix().astype(np.float32) @ embedding.axes
+    spectrum = Spectrum(1 - embedding.values**2, vectors, embedding.residual)
+    apart, penalty, objective = np.zeros_like(z.z1.weights), options.rank_penalty, []
     for number in range(options.max_iter):
         report(number / options.max_iter)
         # 3. F and G are the leading left singular vectors of the stacked graph.
-        f, g = np.split(embedding.points, [len(copies)])
-        distances = link_distances(f, g, z.index)
+        distances = z.distances(embedding, options.equal_lengths)
         margins = neighbour_margins(np.sort(distances, axis=1), options.n_neighbors)
         gamma = max(copies @ margins.sum(axis=1) / 2, LEAST_GAMMA * count) / copies.sum()
         penalty = gamma if penalty is None else penalty
         # 4. Each row of P is a projection on the simplex.
         costs = distances + penalty * apart
-        p = project_on_simplex(costs / (-2 * gamma))
-        objective.append(float(copies @ (p * (costs + gamma * p)).sum(axis=1)))
-        graph = z.weighted(p)
-        parts = graph.components()
+        p = replace(z.z1, weights=project_on_simplex(costs / (-2 * gamma)))
+        objective.append(float(copies @ (p.weights * (costs + gamma * p.weights)).sum(axis=1)))
+        parts = p.components()
         strays, n_parts, penalised = _sizes(parts, copies) < least, parts.max() + 1, apart.any()
-        if strays.any() and (rest := z.retiring(graph.links[strays].indices)) is not None:
+        if strays.any() and (rest := z.retiring(p.index[strays][p.weights[strays] > 0])):
             # A few outliers have split off. They lose their anchors, and so must join the rest.
-            z, source_of_q = rest, rest.weighted(rest.z1)
+            z, source_of_q = rest, rest.z1
             penalty /= 2
         elif n_parts == count or (n_parts > count and not penalised):
             break  # without a penalty to lower, too many components never merge
@@ -118,13 +114,13 @@ def learn(placed: Landmarked, count: int, options: Options, rng: np.random.Gener
             continue  # with the previous Q and Z1
         else:
             # 5. Feed P back into Z1.
-            z, source_of_q = z.fed(p, options.feedback), graph
+            z, source_of_q = z.fed(p, options.feedback), p
             penalty *= 2 if penalised else 1
         # Q stacks P's left and right singular vectors over sqrt(2).
         q = source_of_q.singular(count, rng)
-        apart = link_distances(q.points, q.landmarks, z.index) / 2
-        embedding = z.stacked().singular(count, rng)
-    return Learned(graph, objective, first, int(np.count_nonzero(~z.live)), bool(strays.any()))
+        apart = source_of_q.distances(q.axes, q.landmarks) / 2
+        embedding = z.singular(count, rng)
+    return Learned(p, objective, spectrum, int(np.count_nonzero(~z.live)), bool(strays.any()))
 
 
 def _sizes(parts: Array, copies: Array) -> Array:

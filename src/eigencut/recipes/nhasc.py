@@ -23,9 +23,9 @@ from eigencut.stages.spaces import DenseSpace
 # K: text needs more, as most of a document's neighbours share only a word or two with it.
 DENSE_NEIGHBOURS = 10
 SPARSE_NEIGHBOURS = 30
-# Up to this many nodes, every pair is weighed. Beyond, the K largest weights are sought among
-# this many times K nearest neighbours, since weights fall with distance.
-EVERY_PAIR_NODES = 500
+# Up to this many nodes, weighing every pair is as fast. Beyond, the K largest weights are sought
+# among this many times K nearest neighbours, since weights fall with distance.
+EVERY_PAIR_NODES = 250
 CANDIDATE_FACTOR = 1.5
 # Sigma is the distance within which this share of the nodes have K neighbours. Half of it cuts
 # sparse regions into crumbs, and twice it lets the arms of a spiral touch.

@@ -1,19 +1,19 @@
-"""Three ways to choose the landmarks that stand for many points."""
+"""Ways to choose the landmarks that stand for many points."""
 
 import numpy as np
 
 from eigencut.compute.types import Array
-from eigencut.stages.kmeans import group_means, kmeans
+from eigencut.stages.kmeans import group_means, kmeans, lloyd
 
 # Landmarks need only cover the data, so k-means stops early and runs on a sample.
 KMEANS_ROUNDS = 10
-POINTS_PER_LANDMARK = 20
+SAMPLE_PER_LANDMARK = 20
 # Enough points to rank the features by variance.
 VARIANCE_POINTS = 8192
 
 
 def kmeans_landmarks(points: Array, weights: Array, count: int, rng: np.random.Generator) -> Array:
-    some = np.sort(rng.permutation(len(points))[: POINTS_PER_LANDMARK * count])
+    some = _sample(len(points), count, rng)
     return kmeans(points[some], weights[some], count, rng, rounds=KMEANS_ROUNDS).points
 
 
@@ -22,7 +22,21 @@ def random_landmarks(points: Array, weights: Array, count: int, rng: np.random.G
 
 
 def kdtree_landmarks(points: Array, weights: Array, count: int, rng: np.random.Generator) -> Array:
-    """The means of `count` equal blocks, split along the features of largest variance in turn."""
+    return group_means(points, weights, _kdtree_blocks(points, weights, count))
+
+
+def refined_landmarks(points: Array, weights: Array, count: int, rng: np.random.Generator) -> Array:
+    """The kd-tree's, moved by k-means: the mean of a block that spans clusters lies in none."""
+    means, some = kdtree_landmarks(points, weights, count, rng), _sample(len(points), count, rng)
+    return lloyd(points[some], weights[some], means, KMEANS_ROUNDS).points
+
+
+def _sample(n_points: int, n_landmarks: int, rng: np.random.Generator) -> Array:
+    return np.sort(rng.permutation(n_points)[: SAMPLE_PER_LANDMARK * n_landmarks])
+
+
+def _kdtree_blocks(points: Array, weights: Array, count: int) -> Array:
+    """Number `count` equal blocks, split along the features of largest variance in turn."""
     some = slice(None, None, len(points) // VARIANCE_POINTS + 1)
     offsets = points[some] - np.average(points[some], axis=0, weights=weights[some])
     variances = weights[some] @ np.square(offsets)
@@ -44,7 +58,12 @@ def kdtree_landmarks(points: Array, weights: Array, count: int, rng: np.random.G
     split(0, count, 0)
     blocks = np.empty(len(points), np.int32)
     blocks[order] = np.arange(count).repeat(np.diff(edges))
-    return group_means(points, weights, blocks)
+    return blocks
 
 
-CHOICES = {"kmeans": kmeans_landmarks, "kdtree": kdtree_landmarks, "random": random_landmarks}
+CHOICES = {
+    "kmeans": kmeans_landmarks,
+    "kdtree": kdtree_landmarks,
+    "refined": refined_landmarks,
+    "random": random_landmarks,
+}

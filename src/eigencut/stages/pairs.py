@@ -17,7 +17,6 @@ class Pairs:
     A point at the origin has a cosine of zero with every other.
     """
 
-    index: Array
     squared: Array
     cosines: Array
 
@@ -33,7 +32,7 @@ def measure_pairs(points: Matrix, index: Array) -> Pairs:
     own = _products(points, np.arange(len(index))[:, None])[:, 0]
     lengths = np.where(own > 0, np.sqrt(own), np.inf)
     squared = (own[:, None] + own[index] - 2 * products).clip(0)
-    return Pairs(index, squared, products / lengths[:, None] / lengths[index])
+    return Pairs(squared, products / lengths[:, None] / lengths[index])
 
 
 def _products(points: Matrix, index: Array) -> Array:

@@ -6,8 +6,7 @@ so these matrices are the transposes of the published ones.
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import reduce
-from types import ModuleType
+from functools import cached_property, reduce
 from typing import Any, Self
 
 import numpy as np
@@ -19,6 +18,10 @@ from eigencut.compute.rows import to_dense
 from eigencut.compute.threads import fill_blocks, map_blocks
 from eigencut.compute.types import Array, Matrix, Sparse
 from eigencut.stages.eigenvectors import Spectrum
+from eigencut.stages.features import unit_rows
+
+# What an autoencoder is shown for the points with these numbers, in float32.
+Inputs = Callable[[Array], Array]
 
 # Points in a block of a dense W: a few megabytes.
 BLOCK_POINTS = 1024
@@ -26,11 +29,11 @@ BLOCK_POINTS = 1024
 MEDIAN_POINTS = 1000
 # A point's similarities are at least exp(-FARTHEST), or an outlier's degree would underflow.
 FARTHEST = 30.0
-# The squared eigenvalues of a power of the Gram matrix sum to the number of groups that it still
-# tells apart. Diffusion stops within this factor of the clusters wanted, and never goes below them.
-SETTLED = 1.1
-# A walk of 2^14 steps crosses any chain of a thousand landmarks that is worth calling connected.
-MOST_SQUARINGS = 14
+# Diffusion fades the first unwanted direction to about this share. At a third, long clusters are
+# still cut in two; at a thirtieth, those that touch start to merge.
+FADED = 0.1
+# A walk this long crosses any chain of a thousand landmarks that is worth calling connected.
+MOST_STEPS = 2**14
 # Products of smaller entries are subnormal in float32, and a hundred times slower.
 NEGLIGIBLE = 1e-12
 
@@ -39,8 +42,8 @@ NEGLIGIBLE = 1e-12
 class Gaussian:
     """W between all points and all landmarks, which are in units of sqrt(2) sigma."""
 
-    points: Any
-    landmarks: Any
+    points: Array
+    landmarks: Array
 
     @classmethod
     def at_median(cls, points: Array, landmarks: Array) -> Self:
@@ -48,11 +51,10 @@ class Gaussian:
         unit = np.float32(np.sqrt(2) * np.median(cdist(some, landmarks)) or 1)
         return cls(points / unit, landmarks / unit)
 
-    def block(self, rows: Any, xp: ModuleType = np) -> Any:
-        """W at `rows`. The arrays are NumPy's or, with `xp`, PyTorch's."""
+    def block(self, rows: slice | Array) -> Array:
         points, landmarks = self.points[rows], self.landmarks
         lengths = (points * points).sum(1)[:, None] + (landmarks * landmarks).sum(1)
-        return xp.exp((2 * points @ landmarks.T - lengths).clip(-FARTHEST, 0))
+        return np.exp((2 * points @ landmarks.T - lengths).clip(-FARTHEST, 0))
 
 
 @dataclass(frozen=True)
@@ -70,10 +72,14 @@ class Similarity:
         totals = plain.sum_blocks(lambda block, rows: copies[rows] @ block)
         return replace(plain, scale=plain.times(totals) ** -0.5)
 
-    def _block(self, rows: slice) -> Matrix:
+    def block(self, rows: slice | Array) -> Matrix:
         if isinstance(self.w, Gaussian):
             return self.w.block(rows) * self.scale[rows, None]
-        return sp.diags_array(self.scale[rows]) @ self.w[rows]
+        return self._sparse[rows]
+
+    @cached_property
+    def _sparse(self) -> Sparse:
+        return sp.diags_array(self.scale) @ self.w
 
     def _block_size(self) -> int:
         return BLOCK_POINTS if isinstance(self.w, Gaussian) else len(self.scale)
@@ -81,7 +87,7 @@ class Similarity:
     def times(self, vectors: Array) -> Array:
         """From vectors over the landmarks to vectors over the points."""
         size = self._block_size()
-        return fill_blocks(lambda rows: self._block(rows) @ vectors, len(self.scale), size)
+        return fill_blocks(lambda rows: self.block(rows) @ vectors, len(self.scale), size)
 
     def sum_blocks(self, term: Callable[[Matrix, slice], Array]) -> Array:
         """Sum a term over the blocks of S, in at most eight runs so that few sums are held."""
@@ -89,7 +95,7 @@ class Similarity:
 
         def of_run(run: slice) -> Any:
             blocks = (slice(start, start + size) for start in range(run.start, run.stop, size))
-            return sum(term(self._block(rows), rows) for rows in blocks)
+            return sum(term(self.block(rows), rows) for rows in blocks)
 
         return reduce(np.add, map_blocks(of_run, n_points, size * (n_points // (8 * size) + 1)))
 
@@ -121,18 +127,28 @@ class Similarity:
         return Spectrum((1 - squares[::-1]).clip(0), code, residual)
 
 
-def diffusion(gram: Array, n_clusters: int) -> tuple[Array, int]:
-    """Square `gram` until little more than the clusters is left. Return the power and its exponent.
+def centred(s: Similarity) -> Inputs:
+    """Rows of S, centred and of total variance one.
 
-    S times this has S's singular vectors, but the wanted ones now stand far above the rest.
+    A wide Gaussian's rows differ little from their mean, and only that is worth learning.
     """
-    power, exponent = gram.astype(np.float32), 1
-    for _ in range(MOST_SQUARINGS):
+    shares = s.copies / s.copies.sum()
+    energy = s.sum_blocks(lambda block, rows: shares[rows] @ (block * block).sum(axis=1))
+    mean = s.sum_blocks(lambda block, rows: shares[rows] @ block)
+    spread = np.sqrt(max(energy - mean @ mean, np.finfo(np.float32).eps * (mean @ mean)))
+    return lambda rows: ((to_dense(s.block(rows)) - mean) / spread).astype(np.float32)
+
+
+def diffused(s: Similarity, n_clusters: int) -> tuple[Inputs, int]:
+    """Rows of S times a power of its Gram matrix, at unit length, and that power's exponent.
+
+    They have S's singular vectors, but the first `n_clusters` now stand far above the rest.
+    """
+    power, exponent = s.gram().astype(np.float32), 1
+    unwanted = np.linalg.eigvalsh(power)[:-n_clusters].max(initial=0)
+    # Doubling stops at the exponent whose logarithm is nearest to the one that gives FADED.
+    while exponent < MOST_STEPS and unwanted ** (exponent * np.sqrt(2)) > FADED:
         power[power < NEGLIGIBLE] = 0
-        if np.square(power).sum() <= SETTLED * n_clusters:
-            break
-        squared = power @ power.T
-        if np.square(squared).sum() < n_clusters:
-            break
-        power, exponent = squared, 2 * exponent
-    return power, exponent
+        power, exponent = power @ power.T, 2 * exponent
+    power[power < NEGLIGIBLE] = 0
+    return lambda rows: unit_rows(s.block(rows).astype(np.float32) @ power), exponent
