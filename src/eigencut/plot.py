@@ -33,13 +33,15 @@ _PROJECTED_ROWS = 20_000
 _PROJECTED_CELLS = 10_000_000
 # t-SNE takes a few seconds on this many.
 _TSNE_ROWS = 2_000
-_TSNE_ITERATIONS = 350
+# A third of the usual steps, and coarser ones: clusters have parted by then.
+_TSNE_ITERATIONS, _TSNE_ANGLE = 350, 0.8
 # So that a rare cluster can be seen.
 _MIN_ROWS_PER_CLUSTER = 20
 # A flat projection that keeps this share of the variance is the most truthful picture.
 _FLAT_SHARE = 0.8
 # t-SNE needs more rows than its perplexity of 30.
 _MIN_TSNE_ROWS = 50
+# The number of principal components that its authors advise.
 _TSNE_WIDTH = 50
 # Past this many, the numbers would cover the points.
 _NUMBERED_CLUSTERS = 40
@@ -109,7 +111,9 @@ def clusters(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     X = sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X)
     if X.shape[0] != len(labels):
         raise ValueError(f"X has {X.shape[0]:,} rows, but the model was fitted on {len(labels):,}.")
-    rows, points, method = _lay_out(model, X)
+    # Threads meet at every small step, and on a busy machine run ten times slower than one.
+    with threadpool_limits(1):
+        rows, points, method = _lay_out(model, X)
     shown = labels[rows]
 
     ax = ax or _new_axes()
@@ -173,10 +177,8 @@ def _lay_out(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray, str]:
         return rows, _components(values, 2), f"principal components of {subject}"
     from sklearn.manifold import TSNE
 
-    tsne = TSNE(max_iter=_TSNE_ITERATIONS, angle=0.8, random_state=0)
-    # Its threads meet at every step, and on a busy machine run ten times slower than one.
-    with threadpool_limits(1):
-        return rows, tsne.fit_transform(values), f"t-SNE of {subject}"
+    tsne = TSNE(max_iter=_TSNE_ITERATIONS, angle=_TSNE_ANGLE, random_state=0)
+    return rows, tsne.fit_transform(values), f"t-SNE of {subject}"
 
 
 def _components(values: Any, width: int) -> np.ndarray:
