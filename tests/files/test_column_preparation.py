@@ -178,3 +178,20 @@ def test_profiles_are_not_misled_by_a_repeating_pattern():
     preparation, columns, _ = prepare(source)
     (trait,) = profile_clusters(columns, preparation, labels, 2)[1].traits
     assert float(trait.inside) == pytest.approx(11.5, abs=0.15)
+
+
+def test_unknown_in_a_column_of_numbers_is_a_gap():
+    _, (age,), _ = prepare(table(age=["unknown", "30", "40", "Unknown", "50"] * 8))
+    assert age.values[:5].to_list() == [None, 30, 40, None, 50]
+
+
+def test_dates_in_text_keep_their_time_of_day():
+    moments = ["1970-01-02", "1970-01-02 06:00", "1970-01-02T12:00:00Z", "1970-01-02 20:00:00.0+02"]
+    _, (column,), _ = prepare(table(seen=[*moments, "n/a"]), columns=("seen",))
+    assert column.values.to_list() == [1, 1.25, 1.5, 1.75, None]
+
+
+@pytest.mark.parametrize("cell", ["2024-02-30", "01/02/2024", "01-02-03", "13:00"])
+def test_a_date_that_is_unclear_or_impossible_is_named(cell):
+    with pytest.raises(ValueError, match=f"Row 2, column 'seen' holds '{cell}'"):
+        prepare(table(seen=["2024-01-31", cell]), columns=("seen",))

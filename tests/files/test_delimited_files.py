@@ -76,6 +76,12 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(load, form):
         ("A title\n1.5,2,3\n2.5,1,3\n3.5,4,1\n", ["column_1", "column_2", "column_3"], 3),
         (",a\n0,1.5\n1,2.5\n2,0.5\n", ["column_1", "a"], 3),
         ("0,1\n0.5,1.5\n1.5,2.5\n", ["0", "1"], 2),
+        (",0,1\n0,7,3\n1,4,9\n", ["column_1", "0", "1"], 2),
+        ("name,1,2\nAl,0.5,1.5\nBo,1.5,2.5\n", ["name", "1", "2"], 2),
+        ("Al,2020\nBo,2021\n", ["column_1", "column_2"], 2),
+        ("a\tb\nr1\t1\t2\nr2\t3\t4\nr3\t5\t6\n", ["column_1", "a", "b"], 3),
+        ("a,b,\nr1,1,2\nr2,3,4\nr3,5,6\n", ["a", "b", "column_3"], 3),
+        ("a,b\nr1,1,\nr2,3,late\nr3,5,\n", ["a", "b", "column_3"], 3),
         ("land,2019,2020\nA,1,2\nB,4,3\n", ["land", "2019", "2020"], 2),
         ("a,a,\n1,2,3\n4,5,6\n", ["a", "a_2", "column_3"], 2),
         ("#,size\n1,2.5\n2,3.5\n", ["#", "size"], 2),
@@ -100,6 +106,11 @@ def test_columns_lined_up_with_spaces(load):
 def test_a_stray_quotation_mark_is_text(load):
     table = load('item,price\n5" disk,1\n3" disk,2\n"a, b",3\n')
     assert table.cells["item"].to_list() == ['5" disk', '3" disk', "a, b"]
+
+
+def test_tabs_without_quoting(load):
+    table = load('post\tlikes\n"Hi" he said\t1\n"never closed\t2\nplain\t3\n', "data.tsv")
+    assert table.cells["post"].to_list() == ['"Hi" he said', '"never closed', "plain"]
 
 
 def test_standard_input(monkeypatch):
@@ -140,6 +151,8 @@ def test_options_settle_the_header(load):
         ("a,b\n", "names but no rows"),
         ("a,b\n1,2\n3,4\n5,6,7\n8,9\n", "Row 4 has 3 cells"),
         ('a,b\n1,2\n3,"4\n5,6\n', "Row 3 has a quotation mark"),
+        ("land,2020\nA,1.5\nB,2.5\n", "--header-row"),
+        ("The parcel came two days late\nA soft blanket\nNice colour\n", "--header-row"),
         ("size\n1,5\n2,5\n", "--separator"),
         (bytes(range(32)) * 20, "not text"),
         (gzip.compress(CLEAN.encode())[:-12], "damaged"),

@@ -1,11 +1,13 @@
 import gzip
 
+import anndata
 import numpy as np
 import openpyxl
+import pandas as pd
 import polars as pl
 import pytest
 
-from eigencut.files.dataset import Matrix, ReadOptions, Table
+from eigencut.files.dataset import Annotated, Matrix, ReadOptions, Table
 from eigencut.files.reading import read
 from eigencut.files.writing import check_writable, write
 
@@ -88,3 +90,16 @@ def test_matrix_rows_are_numbered(rewrite):
     matrix = Matrix(np.eye(2))
     assert rewrite(matrix, "out.csv").read_text() == "row,cluster,confidence\n0,0,0.9\n1,1,0.25\n"
     assert np.load(rewrite(matrix, "out.NPY")).tolist() == [0, 1]
+
+
+def test_the_annotations_of_cells_keep_their_values(rewrite):
+    obs = {
+        "type": pd.Categorical(["T", None]),
+        "batch": pd.Categorical([3, 4]),
+        "reads": pd.array([None, 7], "Int64"),
+        "share": [np.nan, 0.5],
+    }
+    cells = Annotated(anndata.AnnData(obs=pd.DataFrame(obs, index=["a", "b"])))
+    expected = [("a", "T", 3, None, None, 0, 0.9), ("b", None, 4, 7, 0.5, 1, 0.25)]
+    assert pl.read_parquet(rewrite(cells, "out.parquet")).rows() == expected
+    assert pl.read_csv(rewrite(cells, "out.csv")).rows() == expected

@@ -17,9 +17,9 @@ from eigencut.cli.outcome import Outcome
 from eigencut.cli.placement import is_streamed
 from eigencut.compute.atomic import atomic_path
 from eigencut.estimators.checks import as_rows
+from eigencut.files.batches import as_table
 from eigencut.files.dataset import Matrix, Table
 from eigencut.files.roles import AN_ID
-from eigencut.files.table_writing import as_table
 from eigencut.stages.sampling import spread_sample
 
 # What fits across a page, and in a glance.

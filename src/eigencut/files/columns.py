@@ -26,6 +26,7 @@ _DATE = (
     r"(?i)^\s*(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{2,4}|\d\d?:\d\d"
     r"|\d\d?[ -][a-z]{3,9}[ -]\d{2,4}|[a-z]{3,9} \d\d?, \d{4})(\b|T)"
 )
+_ISO_FORMS = ("%F", "%F %R", "%F %R%#z", "%F %T%.f", "%F %T%.f%#z")
 _CLEANED = (
     pl.first()
     .str.normalize("NFKC")
@@ -35,8 +36,8 @@ _CLEANED = (
     .str.replace(r"(\pL)\.$", "$1")  # "Yes." is "yes"
     .str.replace(r"^0*(\d+?)(\.0+)?$", "$1")  # "07" and "7.0" are "7"
 )
-# "None" is a fair answer to a question, so it stays a category.
-_LEVEL = pl.when(~is_missing(_CLEANED) | (_CLEANED == "none")).then(_CLEANED)
+# These are fair answers to a question, so they stay categories.
+_LEVEL = pl.when(~is_missing(_CLEANED) | _CLEANED.is_in(["none", "unknown"])).then(_CLEANED)
 
 
 @dataclass(frozen=True)
@@ -51,7 +52,9 @@ class Column:
 def read_column(table: Table, name: str, kind: Kind) -> Column:
     cells = table.cells[name]
     if kind == "number":
-        return Column(name, kind, _as_days(cells) if is_date(cells) else read_numbers(table, name))
+        return Column(
+            name, kind, _as_days(table, name) if is_date(cells) else read_numbers(table, name)
+        )
     if kind == "vector":
         return Column(name, kind, _as_vectors(table, name))
     if is_unusable(cells):
@@ -117,16 +120,27 @@ def _parse_lists(text: pl.Series) -> pl.Series:
     return items.cast(pl.List(pl.Float32), strict=False)
 
 
-def _as_days(cells: pl.Series) -> pl.Series:
+def _parse_iso_dates(text: pl.Series) -> pl.Series:
+    """Times in UTC, with null for text in any other form."""
+    dates = text.str.replace("T", " ", literal=True).str.replace("Z$", "+00:00")
+    readings = (
+        dates.str.to_datetime(form, time_unit="us", time_zone="UTC", strict=False)
+        for form in _ISO_FORMS
+    )
+    return pl.select(pl.coalesce(readings)).to_series().set(~text.str.contains(r"^\d{4}"), None)
+
+
+def _as_days(table: Table, name: str) -> pl.Series:
     """Dates as days since 1970, and times and durations as parts of a day."""
+    cells = table.cells[name]
     if cells.dtype == pl.String:
         text = cells.str.strip_chars().set(is_missing(cells), None)
-        if not text.str.contains(r"^\d{4}-\d\d-\d\d").all():
+        cells = _parse_iso_dates(text)
+        if len(odd := (cells.is_null() & text.is_not_null()).arg_true()):
             raise ValueError(
-                f"Column {cells.name!r} has dates whose day and month could be confused. "
-                "Write them as 2024-01-31, or leave the column out."
+                f"{table.place(odd[0], name)} holds {text[odd[0]]!r}. Write dates as 2024-01-31 "
+                "or 2024-01-31 13:00, so that day and month cannot be confused."
             )
-        cells = text.str.head(10).str.to_date("%Y-%m-%d", strict=False)
     if cells.dtype in (pl.Time, pl.Duration):
         return cells.cast(pl.Duration("ms")).dt.total_milliseconds() / (1000 * _DAY_SECONDS)
     return cells.dt.epoch("s") / _DAY_SECONDS

@@ -15,6 +15,7 @@ from eigencut.files.dataset import Dialect, ReadOptions, Table
 from eigencut.files.header import HeaderFinder
 from eigencut.files.layout import lay_out
 from eigencut.files.limits import LONG_CELL, MAX_CELL_BYTES
+from eigencut.files.names import column_names
 
 # What spreadsheets save. Offering the detector rarer encodings only misleads it on short files.
 _ENCODINGS = (
@@ -56,6 +57,7 @@ def read_delimited(
     # Where commas separate columns, points mark decimals. Semicolons leave it open.
     usual_decimal = options.usual_decimals.get(dialect.separator, None if separator == ";" else ".")
     table = lay_out(_grid(content, separator), options, find_header, usual_decimal).table
+    table = _with_row_names(table, content, separator)
     notes = () if encoding.startswith("utf") else (f"Read the text as {encoding}.",)
     return replace(table, dialect=dialect, notes=notes + table.notes)
 
@@ -75,12 +77,17 @@ def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str]:
     return content.decode(encoding).encode(), encoding
 
 
-def _rows(content: bytes, separator: str, strict: bool = False) -> Iterator[list[str]]:
+def _rows(
+    content: bytes, separator: str, strict: bool = False, quoted: bool = True
+) -> Iterator[list[str]]:
     """Without `strict`, the content may be cut short inside a cell or a character."""
     csv.field_size_limit(MAX_CELL_BYTES)
     errors = "strict" if strict else "replace"
     text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", errors=errors, newline="")
-    return csv.reader(text, delimiter=separator, skipinitialspace=True, strict=strict)
+    quote = '"' if quoted else None
+    return csv.reader(
+        text, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=strict
+    )
 
 
 def _widths(content: bytes, separator: str) -> list[int]:
@@ -161,10 +168,12 @@ def _grid(content: bytes, separator: str) -> pl.DataFrame:
     return pl.DataFrame(_irregular_rows(content, separator, width), schema, orient="row")
 
 
-def _irregular_rows(content: bytes, separator: str, width: int) -> list[list[str | None]]:
+def _irregular_rows(
+    content: bytes, separator: str, width: int, quoted: bool = True
+) -> list[list[str | None]]:
     rows: list[list[str | None]] = []
     try:
-        for row in _rows(content, separator, strict=True):
+        for row in _rows(content, separator, strict=True, quoted=quoted):
             if "".join(row[width:]).strip():
                 raise ValueError(
                     f"Row {len(rows) + 1} has {len(row)} cells, but the table has {width} columns. "
@@ -173,9 +182,27 @@ def _irregular_rows(content: bytes, separator: str, width: int) -> list[list[str
                 )
             rows.append([cell or None for cell in row[:width]] + [None] * (width - len(row)))
     except csv.Error as error:
+        # Databases and scripts write tabs with no quoting, so a text can start with a quotation.
+        if separator == "\t" and quoted:
+            return _irregular_rows(content, separator, width, quoted=False)
         if "field limit" in str(error):
             raise ValueError(LONG_CELL) from None
         raise ValueError(
             f"Row {len(rows) + 1} has a quotation mark that is not closed properly ({error})."
         ) from None
     return rows
+
+
+def _with_row_names(table: Table, content: bytes, separator: str) -> Table:
+    """Move the names one column along if the header has no cell for the first, as R writes it."""
+    if not table.headings or table.headings[-1]:
+        return table
+    names = table.headings[:-1]
+    is_short = names in islice(_rows(content[:_SAMPLE_BYTES], separator), _SAMPLE_ROWS)
+    first, last = table.cells.to_series(0), table.cells.to_series(-1)
+    if not is_short or last.has_nulls() or not first.is_unique().all():
+        return table
+    headings, cells = ["", *names], table.cells.clone()
+    cells.columns = column_names(headings)
+    note = "The header is one cell short, so the first column is taken for row names."
+    return replace(table, cells=cells, headings=headings, notes=(*table.notes, note))

@@ -14,6 +14,10 @@ _PREAMBLE_ROWS = 60
 # This many values in rising order happen by chance once in 5,040 rows.
 _RISING_RUN = 7
 _YEARS = (1800, 2100)
+# A lone column's first cell with this many words could be its first text.
+_SENTENCE_WORDS = 5
+# Enough of a row for its owner to know it.
+_CELLS_SHOWN, _CHARACTERS_SHOWN = 6, 80
 
 
 @dataclass(frozen=True)
@@ -56,49 +60,66 @@ class Top:
 
 def find_header(grid: pl.DataFrame) -> Start:
     top = Top.of(grid)
-    numeric, used = top.numeric, top.filled[top.body].any(axis=0)
-    fill = top.filled[:_PREAMBLE_ROWS, used].sum(axis=1)
+    used = top.filled[top.body].any(axis=0)
+    filled, width = top.filled[:_PREAMBLE_ROWS, used], used.sum()
+    n_filled = filled.sum(axis=1)
     # Data frames write their index under a blank name.
-    fill += ~top.filled[:_PREAMBLE_ROWS, used][:, 0] & (fill == used.sum() - 1)
-    wide = 2 * fill > used.sum()
-    words = top.word[:_PREAMBLE_ROWS, numeric].sum(axis=1)
-    numbers = top.number[:_PREAMBLE_ROWS, numeric].sum(axis=1)
+    n_filled += ~filled[:, :1].any(axis=1) & (n_filled == width - 1)
+    spans_the_table = 2 * n_filled > width
+    n_words = top.word[:_PREAMBLE_ROWS, top.numeric].sum(axis=1)
+    n_numbers = top.number[:_PREAMBLE_ROWS, top.numeric].sum(axis=1)
 
-    named = wide & (words > numbers)
-    if named.any():
-        row = int(np.argmax(fill * named))
-        if (fill[:row] < fill[row]).all():
-            return Start(row, True)
-    row = int(np.argmax(wide | (numbers > 0)))
-    if not numeric.any():
-        # Among words, a name is a cell that its column does not repeat.
-        repeats = (top.text[row + 1 :] == top.text[row]).any(axis=0) & top.filled[row]
-        return Start(row, not repeats.any())
-    return Start(row, bool(words[row]) or _numbers_are_names(top, row))
+    # The header is the fullest row of words above numbers, unless a row before it is as full.
+    could_be_names = spans_the_table & (n_words > n_numbers)
+    row = int(np.argmax(n_filled * could_be_names))
+    if could_be_names[row] and (n_filled[:row] < n_filled[row]).all():
+        return Start(row, True)
+    row = int(np.argmax(spans_the_table | (n_numbers > 0)))
+    if not top.numeric.any():
+        return Start(row, _words_are_names(top, row))
+    return Start(row, bool(n_words[row]) or _numbers_are_names(top, row))
+
+
+def _words_are_names(top: Top, row: int) -> bool:
+    """Among words, a name is a cell that its column does not repeat."""
+    cells = top.text[row]
+    if ((top.text[row + 1 :] == cells).any(axis=0) & top.filled[row]).any():
+        return False
+    if len(cells) == 1 and len(cells[0].split()) >= _SENTENCE_WORDS:
+        raise unclear_header(top, row)
+    return True
 
 
 def _numbers_are_names(top: Top, row: int) -> bool:
     """Whether the row is years, wavelengths or 0, 1, 2..., unlike the rows under it."""
-    cells = top.text[row:, top.numeric]
+    cells = top.text[row:, top.numeric & top.filled[row]]
     text = pl.Series(cells.ravel().tolist(), dtype=pl.String).str.replace(",", ".", literal=True)
     values = text.cast(pl.Float64, strict=False).to_numpy().reshape(cells.shape)
     first, rest = values[0], values[1:]
-    if len(first) < 2 or not len(rest) or not (np.diff(first) > 0).all():
+    if not rest.size or not (np.diff(first) > 0).all():
         return False
-    if ((first >= _YEARS[0]) & (first <= _YEARS[1]) & (first % 1 == 0)).all():
-        return not ((rest >= _YEARS[0]) & (rest <= _YEARS[1])).all(axis=1).any()
+    is_year = (values >= _YEARS[0]) & (values <= _YEARS[1])
+    if (is_year[0] & (first % 1 == 0)).all():
+        if is_year[1:].all(axis=1).any():
+            return False
+        if len(first) == 1:
+            raise unclear_header(top, row)
+        return True
     if len(first) >= _RISING_RUN:
         return not (np.diff(rest) > 0).all(axis=1).any()
-    if cells[0].tolist() != [str(position) for position in range(len(first))]:
+    counts_up = cells[0].tolist() in (
+        [str(start + step) for step in range(len(first))] for start in (0, 1)
+    )
+    if len(first) < 2 or not counts_up:
         return False
-    if (rest % 1 > 0).any(axis=0).all():
+    if not top.filled[row, 0] or (rest % 1 > 0).any(axis=0).all():
         return True
     raise unclear_header(top, row)
 
 
 def unclear_header(top: Top, row: int) -> ValueError:
-    shown = ", ".join(top.text[row, top.filled[row]][:6])
+    shown = ", ".join(top.text[row, top.filled[row]][:_CELLS_SHOWN])
     return ValueError(
-        f"The row that starts {shown[:80]!r} could be names or data. "
+        f"The row that starts {shown[:_CHARACTERS_SHOWN]!r} could be names or data. "
         "Give its number with --header-row, or --header-row 0 if there are no names."
     )

@@ -8,7 +8,7 @@ import polars as pl
 from eigencut.files.dataset import ReadOptions, Table
 from eigencut.files.header import HeaderFinder, Start, Top
 from eigencut.files.limits import LONG_CELL, MAX_CELL_BYTES
-from eigencut.files.names import counted, unique_names
+from eigencut.files.names import column_names, counted
 from eigencut.files.numbers import is_missing, is_number, read_numbers, sample, shared_decimal_mark
 
 _NO_UNIT = ("", "-")
@@ -54,7 +54,7 @@ def lay_out(
     positions = list(range(in_use[0], in_use[-1] + 1))
     headings = [typed[position] for position in positions]
     cells = cells[:, positions]
-    cells.columns = unique_names(" ".join(heading.split()) for heading in headings)
+    cells.columns = column_names(headings)
     table = Table(
         cells,
         headings if start.is_header else None,

@@ -64,6 +64,11 @@ def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
+def column_names(headings: list[str]) -> list[str]:
+    """Names for headings that were typed, with line breaks and stray spaces."""
+    return unique_names(" ".join(heading.split()) for heading in headings)
+
+
 def unique_names(names: Iterable[str]) -> list[str]:
     taken: dict[str, None] = {}
     for number, heading in enumerate(names, 1):

@@ -16,7 +16,8 @@ SAMPLE_COLUMNS = 200
 _Text = TypeVar("_Text", pl.Series, pl.Expr)
 
 _MISSING = (
-    r"(?i)^(|n/?a|n\.a\.|<na>|[-+]?nan|null|none|missing|[-\u2013\u2014?.]|#[a-z/0]+[!?]|#n/a)$"
+    r"(?i)^(|n/?a|n\.a\.|<na>|[-+]?nan|null|none|missing|unknown|[-\u2013\u2014?.]"
+    r"|#[a-z/0]+[!?]|#n/a)$"  # a spreadsheet's errors
 )
 _EXPONENT = r"([eE][-+]?[0-9]+)?"
 _LEAD = r"[1-9][0-9]{0,2}"

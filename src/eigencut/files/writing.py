@@ -57,7 +57,8 @@ def _write(path: Path, dataset: Dataset, labels: np.ndarray, confidence: Any) ->
             write_h5ad(scratch, dataset.adata, names, labels, np.concatenate(list(batches)))
         return notes
 
-    from eigencut.files.table_writing import with_results, write_tables
+    from eigencut.files.batches import with_results
+    from eigencut.files.table_writing import write_tables
 
     tables = with_results(dataset, labels, batches, names, file_format)
     if str(path) == STANDARD_STREAM:
