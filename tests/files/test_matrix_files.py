@@ -153,6 +153,9 @@ def test_the_columns_of_an_adjacency_matrix_are_matched_to_its_rows(tmp_path):
     frame[[*"fbcdea"]].to_excel(tmp_path / "a.xlsx")
     graph = read(tmp_path / "a.xlsx", ReadOptions(graph=True))
     assert graph.values.toarray().tolist() == RING.tolist()
+    (tmp_path / "a.csv").write_text("A ring\n\n" + frame.assign(n=frame.index).to_csv(index=False))
+    graph = read(tmp_path / "a.csv", ReadOptions(graph=True))
+    assert graph.values.toarray().tolist() == RING.tolist()
     frame[:5].to_csv(tmp_path / "a.csv")
     with pytest.raises(ValueError, match="must be square"):
         read(tmp_path / "a.csv", ReadOptions(graph=True))

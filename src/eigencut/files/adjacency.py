@@ -4,6 +4,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from eigencut.files.columns import is_numeric
 from eigencut.files.dataset import Matrix, Table
 from eigencut.files.header import Start, Top
 from eigencut.files.numbers import read_numbers
@@ -17,14 +18,18 @@ def looks_like_adjacency(cells: pl.DataFrame) -> bool:
     """Whether the cells are roughly a square of numbers, which a list of edges is not."""
     if cells.width <= _EDGE_COLUMNS or not cells.width / 2 < cells.height < 2 * cells.width:
         return False
-    return not Top.of(cells).word[1:, 1:].any()
+    top = Top.of(cells)
+    # The nodes' names may fill one column.
+    return bool((top.word[top.body].any(axis=0) & ~top.numeric).sum() <= 1)
 
 
 def find_adjacency_header(grid: pl.DataFrame) -> Start:
     top = Top.of(grid)
+    row = int(np.argmax(top.filled.mean(axis=1) > 0.5))
+    extra_rows = grid.height - row - grid.width
     # A corner without a number lies between two sets of names, unless the diagonal is all blank.
-    has_corner = grid.height == grid.width and not top.number[0, 0] and top.filled[1, 1]
-    return Start(0, bool(top.word[0, 1:].any() or grid.height > grid.width or has_corner))
+    has_corner = not extra_rows and not top.number[row, 0] and top.filled[row + 1, 1]
+    return Start(row, bool(top.word[row, top.numeric].any() or extra_rows > 0 or has_corner))
 
 
 def graph_from_adjacency(table: Table) -> Matrix:
@@ -35,7 +40,9 @@ def graph_from_adjacency(table: Table) -> Matrix:
             f"{len(names):,} columns. For an edge list, choose its columns with --columns."
         )
     if len(names) > n_nodes:
-        nodes, names = table.cells.to_series().cast(pl.String).str.strip_chars(), names[1:]
+        labels = next((name for name in names if _holds_words(table.cells[name])), names[0])
+        names.remove(labels)
+        nodes = table.cells[labels].cast(pl.String).str.strip_chars()
         if set(nodes) == set(names):
             names = nodes.to_list()
     else:
@@ -45,3 +52,7 @@ def graph_from_adjacency(table: Table) -> Matrix:
     note = f"Read an adjacency matrix of {n_nodes:,} nodes."
     graph = sparse.csr_array(np.nan_to_num(weights))
     return Matrix(graph, True, {"node": nodes}, (*table.notes, note))
+
+
+def _holds_words(cells: pl.Series) -> bool:
+    return cells.count() > 0 and not is_numeric(cells)

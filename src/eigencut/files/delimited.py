@@ -71,7 +71,7 @@ def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str]:
         )["encoding"]
     )
     if encoding is None:
-        raise ValueError("The file is not text. Give it the extension of its format.")
+        raise ValueError("The file is not text. Give it its format's extension, or an --encoding.")
     if encoding in ("ascii", "utf-8"):
         return content, "utf-8"
     return content.decode(encoding).encode(), encoding
