@@ -142,6 +142,57 @@ def test_the_eigenvalue_jump_gives_the_count_and_is_drawn(X, y):
     plt.close(axes.figure)
 
 
+@pytest.mark.parametrize("gap", [6, 20])
+def test_stray_pairs_in_the_tails_of_blobs_are_not_clusters(gap):
+    X, y = make_blobs(10_000, centers=[[0, 0], [gap, 0], [0, gap]], random_state=0)
+    model = NHASC(random_state=0).fit(X)
+    assert model.n_clusters_ == 3
+    assert adjusted_rand_score(y, model.labels_) > 0.98
+
+
+def test_more_parts_than_max_clusters_is_reported():
+    X = make_blobs(600, centers=100 * np.eye(12), random_state=0)[0]
+    with pytest.warns(UserWarning, match="Raise max_clusters"):
+        assert NHASC(max_clusters=5, random_state=0).fit(X).n_clusters_ == 5
+    assert NHASC(max_clusters=12, random_state=0).fit(X).n_clusters_ == 12
+
+
+def test_fourier_noise_does_not_choose_the_neighbours_of_a_few_documents():
+    topics = np.arange(40) % 2
+    rates = np.where(np.arange(5000) // 2500 == topics[:, None], 0.05, 0.002)
+    counts = sp.csr_array(np.random.default_rng(0).poisson(rates))
+    assert adjusted_rand_score(topics, NHASC(2, random_state=0).fit_predict(counts)) == 1
+
+
+@each_method
+def test_clusters_of_three_rows(method):
+    X, y = make_blobs(60, n_features=10, centers=20, random_state=1)
+    assert adjusted_rand_score(y, method(20, random_state=0).fit_predict(X)) == 1
+
+
+@each_method
+def test_counts_may_be_numpy_integers(method):
+    model = method(100, n_neighbors=5, random_state=0)
+    counts = {name: value for name, value in model.get_params().items() if type(value) is int}
+    narrow = {name: np.int8(value) for name, value in counts.items() if value < 128}
+    expected = model.fit_predict(BLOBS)
+    np.testing.assert_array_equal(model.set_params(**narrow).fit_predict(BLOBS), expected)
+
+
+def test_the_autoencoder_separates_many_clusters_of_many_dimensions():
+    rng = np.random.default_rng(0)
+    sizes = 3000 // np.arange(3, 33)
+    X, y = make_blobs(sizes, centers=rng.normal(0, 1, (30, 48)), random_state=0)
+    assert adjusted_rand_score(y, AutoencoderClustering(30, random_state=0).fit_predict(X)) > 0.99
+
+
+def test_a_callers_autocast_does_not_reach_training():
+    expected = QUICK_AUTOENCODER(2, random_state=0).fit_transform(MOONS)
+    with torch.autocast("cpu"):
+        found = QUICK_AUTOENCODER(2, random_state=0).fit_transform(MOONS)
+    np.testing.assert_array_equal(found, expected)
+
+
 def test_a_row_with_no_cosine_follows_its_neighbours():
     X = np.vstack([np.zeros(2), make_blobs(90, centers=[[2, 1], [2, 12]], random_state=0)[0]])
     labels = NHASC(2, variant="raw", random_state=0).fit_predict(X)

@@ -12,6 +12,7 @@ from sklearn.metrics import adjusted_rand_score, euclidean_distances
 
 from eigencut import NHASC, AutoencoderClustering, GraphLearningClustering
 from eigencut.recipes import nhasc
+from eigencut.stages.embedding_labels import kmeans_labels
 from eigencut.stages.fourier import fourier_features
 from eigencut.stages.landmarks import kdtree_landmarks
 
@@ -61,7 +62,7 @@ def test_nhasc_on_raw_features(K, sparse):
     assert_is_njw_on(W if K == "all" else largest(W, K), model.fit(given))
 
 
-@pytest.mark.parametrize("n", [40, 200])  # every pair is weighed; neighbours are searched
+@pytest.mark.parametrize("n", [40, 200])
 def test_nhasc(n, monkeypatch):
     made = []
 
@@ -156,9 +157,13 @@ def test_kdtree_spreads_the_remainder_and_splits_ties():
     np.testing.assert_allclose(kdtree_landmarks(X, np.ones(11), 3, None).ravel(), [0, 0, 0.5])
 
 
-def literal_s(X, p):
+def literal_w(X, p):
     distances = cdist(literal_kdtree(X, p, np.argsort(-X.var(0))), X)
-    W = np.exp(-(distances**2) / (2 * np.median(distances) ** 2))
+    return np.exp(-(distances**2) / (2 * np.median(distances) ** 2))
+
+
+def literal_s(X, p):
+    W = literal_w(X, p)
     return W / np.sqrt((W.T @ W).sum(1))
 
 
@@ -175,6 +180,8 @@ def test_exact_svd():
 def test_autoencoder_reaches_the_least_error_on_s():
     X = three_groups()
     S = literal_s(X, 12).T
+    W = literal_w(X, 12)
+    affinity, degrees = S @ S.T, (W.T @ W).sum(1)
     S /= np.sqrt(S.var(0).sum())
     vectors, values, _ = np.linalg.svd(S - S.mean(0), full_matrices=False)
     model = AutoencoderClustering(
@@ -190,6 +197,19 @@ def test_autoencoder_reaches_the_least_error_on_s():
     ).fit(X)
     assert model.loss_curve_[-1] == pytest.approx(np.square(values[2:]).sum() / len(X), rel=0.15)
     code = model.transform(X)
+    basis = scipy.linalg.orth(code * degrees[:, None] ** 0.5)
+    estimates, rotation = np.linalg.eigh(basis.T @ affinity @ basis)
+    errors = affinity @ basis @ rotation - basis @ rotation * estimates
+    np.testing.assert_allclose(model.eigenvalues_, 1 - estimates[::-1], atol=1e-4)
+    residual = np.linalg.norm(errors, axis=0).max()
+    assert model.diagnostics_["residual"] == pytest.approx(residual, abs=1e-4)
     assert scipy.linalg.subspace_angles(code - code.mean(0), vectors[:, :2]).max() < 0.05
     labels = KMeans(3, n_init=10, random_state=0).fit_predict(vectors[:, :2] * values[:2])
     assert adjusted_rand_score(labels, model.labels_) == 1
+
+
+def test_kmeans_keeps_a_cluster_too_small_for_its_sample():
+    truth = np.repeat([0, 1, 2], [30_000, 30_000, 2])
+    rng = np.random.default_rng(0)
+    points = np.eye(3)[truth] + rng.normal(0, 0.001, (len(truth), 3))
+    assert adjusted_rand_score(truth, kmeans_labels(points, np.ones(len(truth)), 3, rng)) == 1

@@ -125,18 +125,18 @@ class AutoencoderClustering(Clusterer):
         checks.check_choice("solver", self.solver, ["autoencoder", "svd"])
         checks.check_choice("diffuse", self.diffuse, [True, False])
         options = autoencoder.Options(
-            None if isinstance(self.n_neighbors, str) else self.n_neighbors,
+            None if isinstance(self.n_neighbors, str) else int(self.n_neighbors),
             self.diffuse,
             None if self.solver == "svd" else self._training(),
         )
-        result = autoencoder.cluster(source, self.n_clusters, landmarks, options)
+        result = autoencoder.cluster(source, int(self.n_clusters), landmarks, options)
         self.loss_curve_, self.landmark_rows_ = result.losses, result.landmark_rows
         return result.clustering
 
     def _training(self) -> Training:
         checks.check_count("n_components", self.n_components, also=[None])
-        widest = self.n_clusters + MOST_SPARE_CODE
-        code = self.n_components or min(CODE_PER_CLUSTER * self.n_clusters, widest)
+        count = int(self.n_clusters)
+        code = int(self.n_components or min(CODE_PER_CLUSTER * count, count + MOST_SPARE_CODE))
         usual = (code + SPARE_HIDDEN,)
         hidden = usual if self.hidden_layers is None else self.hidden_layers
         if not isinstance(hidden, list | tuple):
@@ -150,10 +150,10 @@ class AutoencoderClustering(Clusterer):
         checks.check_count("batch_size", self.batch_size)
         checks.check_number("learning_rate", self.learning_rate, least=1e-12)
         return Training(
-            (*hidden, code),
-            self.n_steps,
-            self.batch_size,
-            self.learning_rate,
+            (*map(int, hidden), code),
+            int(self.n_steps),
+            int(self.batch_size),
+            float(self.learning_rate),
             self.device.removeprefix("torch:"),
         )
 

@@ -112,7 +112,7 @@ class GraphLearningClustering(Clusterer):
     def _cluster(self, source: Source) -> Clustering:
         landmarks = landmark_options(self, source.rows, for_dense_rows="kmeans")
         checks.check_count("n_neighbors", self.n_neighbors)
-        least = self.n_neighbors + 1
+        least = int(self.n_neighbors) + 1
         checks.check_count("n_candidates", self.n_candidates, least=least, also=[None])
         checks.check_number("feedback", self.feedback)
         checks.check_number("rank_penalty", self.rank_penalty, also=["gamma"])
@@ -120,15 +120,15 @@ class GraphLearningClustering(Clusterer):
         checks.check_choice("equal_lengths", self.equal_lengths, [True, False])
         checks.check_count("max_iter", self.max_iter)
         options = graph_learning.Options(
-            self.n_neighbors,
-            self.n_candidates or least,
+            int(self.n_neighbors),
+            int(self.n_candidates or least),
             self.feedback,
             None if isinstance(self.rank_penalty, str) else self.rank_penalty,
             self.min_share,
             self.equal_lengths,
-            self.max_iter,
+            int(self.max_iter),
         )
-        result = graph_learning.cluster(source, self.n_clusters, landmarks, options)
+        result = graph_learning.cluster(source, int(self.n_clusters), landmarks, options)
         self._learned, self.landmark_rows_ = result.graph, result.landmark_rows
         self.objective_, self.n_iter_ = result.objective, len(result.objective)
         return result.clustering

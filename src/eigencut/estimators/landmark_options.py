@@ -19,9 +19,10 @@ def landmark_options(estimator: Any, rows: Rows, for_dense_rows: str) -> Landmar
     `for_dense_rows` is the choice of landmarks that "auto" stands for on those.
     """
     shape = rows.shape
-    choice, count, n_clusters = estimator.landmarks, estimator.n_landmarks, estimator.n_clusters
-    checks.check_n_clusters("n_clusters", n_clusters, shape[0])
-    checks.check_count("n_landmarks", count, least=n_clusters, also=[None])
+    checks.check_n_clusters("n_clusters", estimator.n_clusters, shape[0])
+    choice, n_clusters = estimator.landmarks, int(estimator.n_clusters)
+    checks.check_count("n_landmarks", estimator.n_landmarks, least=n_clusters, also=[None])
+    count = checks.plain_count(estimator.n_landmarks)
     checks.check_choice("pca", estimator.pca, [True, False])
     if isinstance(choice, str) or choice is None:
         checks.check_choice("landmarks", choice, ["auto", *CHOICES])

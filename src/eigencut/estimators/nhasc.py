@@ -29,7 +29,8 @@ class NHASC(Clusterer):
         The weights that each row keeps. Raise it for smoother boundaries. With "all", data of
         over 3,000 rows is solved on that many weighted representatives.
     sigma : float or None
-        The Gaussian's scale, in the units of X. None takes it from the neighbours' distances.
+        The Gaussian's scale, in the units of X. None takes it from the neighbours' distances,
+        and keeps the weights of outlying rows from vanishing.
     n_fourier : int
         The number of Fourier features. More give less noisy weights.
     max_clusters : int
@@ -92,7 +93,7 @@ class NHASC(Clusterer):
         checks.check_number("sigma", self.sigma, least=1e-300, also=[None])
         checks.check_count("n_fourier", self.n_fourier)
         checks.check_choice("pca", self.pca, [True, False])
-        n_neighbors = None if isinstance(self.n_neighbors, str) else self.n_neighbors
+        n_neighbors = None if isinstance(self.n_neighbors, str) else int(self.n_neighbors)
         for name, value, limit in [
             ("n_clusters" if len(counts) == 1 else "max_clusters", counts[-1], MOST_CLUSTERS),
             ("n_neighbors", n_neighbors or 0, MOST_NEIGHBOURS),
@@ -102,6 +103,6 @@ class NHASC(Clusterer):
                 raise ValueError(f"{name}={value} is over NHASC's limit of {limit}.")
         every_pair = self.n_neighbors == "all"
         options = nhasc.Options(
-            self.variant, n_neighbors, every_pair, self.sigma, self.n_fourier, self.pca
+            self.variant, n_neighbors, every_pair, self.sigma, int(self.n_fourier), self.pca
         )
         return nhasc.cluster(source, counts, options)

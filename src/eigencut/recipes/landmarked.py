@@ -26,6 +26,8 @@ POINTS_PER_LANDMARK = 4
 LANDMARKS_PER_CLUSTER = 4
 # Landmarks are dense, so sparse rows are reduced. Text spreads over more directions than images.
 SPARSE_WIDTH = 100
+# Neighbours need the leading directions' span, not each one, so a few power steps do.
+SVD_STEPS = 3
 # The bound on the values of sparse rows that are made dense without reducing them: 512 MB.
 MOST_DENSE_VALUES = 2**27
 
@@ -97,9 +99,9 @@ def _dense_points(
     if isinstance(space, DenseSpace):
         return chosen.points, space.projection
     used = np.unique(chosen.points.indices)
-    if pca and min(len(chosen), len(used)) > SPARSE_WIDTH:
-        seed = int(rng.integers(2**31))
-        axes = randomized_svd(chosen.points[:, used], SPARSE_WIDTH, n_iter=3, random_state=seed)[2]
+    if pca and len(used):
+        width, seed = min(SPARSE_WIDTH, len(chosen), len(used)), int(rng.integers(2**31))
+        axes = randomized_svd(chosen.points[:, used], width, n_iter=SVD_STEPS, random_state=seed)[2]
     elif len(chosen) * len(used) <= MOST_DENSE_VALUES:
         axes = sp.eye_array(len(used), dtype=np.float32, format="csr")
     else:

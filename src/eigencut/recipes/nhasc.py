@@ -10,7 +10,7 @@ from eigencut.recipes import default
 from eigencut.recipes.model import Clustering
 from eigencut.recipes.networks import EXACT_ROWS, MOST_ASKED_EDGES, Source, over, represent
 from eigencut.stages import affinity, pairs
-from eigencut.stages.eigenvalue_jump import jumps
+from eigencut.stages.eigenvalue_jump import has_more_parts, jumps
 from eigencut.stages.eigenvectors import solve
 from eigencut.stages.embedding_labels import kmeans_labels
 from eigencut.stages.features import MOST_WIDTH, unit_rows
@@ -23,17 +23,25 @@ from eigencut.stages.spaces import DenseSpace
 # K: text needs more, as most of a document's neighbours share only a word or two with it.
 DENSE_NEIGHBOURS = 10
 SPARSE_NEIGHBOURS = 30
-# Up to this many nodes, weighing every pair is as fast. Beyond, the K largest weights are sought
-# among this many times K nearest neighbours, since weights fall with distance.
-EVERY_PAIR_NODES = 250
+# K is at most the rows of one of this many equal groups, or of one cluster if that is fewer.
+LEAST_GROUPS = 4
+# The K largest weights are sought among this many times K nearest neighbours. Weights fall with
+# distance, and among more pairs the Fourier features' noise would choose them.
 CANDIDATE_FACTOR = 1.5
+# Raw cosines also depend on where a pair lies, so all pairs are weighed while that is cheap.
+EVERY_RAW_PAIR_NODES = 500
 # Sigma is the distance within which this share of the nodes have K neighbours. Half of it cuts
 # sparse regions into crumbs, and twice it lets the arms of a spiral touch.
 SIGMA_QUANTILE = 0.9
+# The other nodes' weights would vanish, and make a cluster of each stray pair. So with that sigma,
+# a weight is at least this over (1 + distance^2 / sigma^2)^2.
+TAIL = 0.1
 # No kept weight is lighter, so that a row whose weights all vanish still follows its neighbours.
 FAINTEST = 1e-12
 # The bound on nodes times Fourier features: 512 MB.
 MOST_FEATURE_VALUES = 2**27
+# Vectors beyond those wanted: one shows the last jump, and the rest speed convergence.
+SPARE_VECTORS = 6
 # A jump is read from eigenvalues near zero, which takes a finer solve than k-means needs.
 JUMP_TOLERANCE = 1e-4
 LABEL_TOLERANCE = 1e-3
@@ -61,7 +69,7 @@ def cluster(source: Source, counts: range, options: Options) -> Clustering:
     width = MOST_WIDTH if options.pca and options.variant != "raw" else source.rows.shape[1]
     chosen = represent(source, n_clusters=counts[0], most_nodes=most_nodes, width=width)
     usual = DENSE_NEIGHBOURS if isinstance(chosen.space, DenseSpace) else SPARSE_NEIGHBOURS
-    n_neighbors = options.n_neighbors or min(usual, len(chosen) // 4 + 1)
+    n_neighbors = options.n_neighbors or min(usual, len(chosen) // max(counts[0], LEAST_GROUPS) + 1)
     with stage("neighbours", diagnostics.seconds):
         found = chosen.neighbours(int(CANDIDATE_FACTOR * n_neighbors))
     # 1 to 3. Fourier features, cosine-scaled Gaussian weights, and the K largest of each row.
@@ -72,11 +80,16 @@ def cluster(source: Source, counts: range, options: Options) -> Clustering:
     # 4. The eigenvectors of the normalised Laplacian.
     with stage("eigenvectors", diagnostics.seconds):
         tolerance = JUMP_TOLERANCE if len(counts) > 1 else LABEL_TOLERANCE
-        spectrum = solve(network.graph, counts[-1], counts[-1] + 6, tolerance, rng)
+        spectrum = solve(network.graph, counts[-1], counts[-1] + SPARE_VECTORS, tolerance, rng)
     diagnostics.facts.update(n_eigenvectors=len(spectrum.values), residual=spectrum.residual)
     # 5. The cluster count is where the eigenvalues jump.
     candidates = jumps(spectrum.values, counts)
     count = candidates[0]["n_clusters"]
+    if len(counts) > 1 and has_more_parts(spectrum.values, counts[-1]):
+        diagnostics.warnings.append(
+            f"The graph has more than max_clusters={counts[-1]} separate parts, so some share a "
+            "cluster. Raise max_clusters, or n_neighbors to join them."
+        )
     # 6. k-means on the row-normalised eigenvectors.
     with stage("partition", diagnostics.seconds):
         labels = kmeans_labels(unit_rows(spectrum.vectors[:, :count]), chosen.weights, count, rng)
@@ -94,22 +107,25 @@ def _graph(
     radii = np.sqrt(found.squared[:, :n_neighbors][:, -1])
     usual = float(np.quantile(radii, SIGMA_QUANTILE)) or 1.0
     sigma = usual if options.sigma is None else options.sigma * unit
-    every_pair = options.every_pair or len(chosen) <= EVERY_PAIR_NODES
-    index = pairs.all_others(len(chosen)) if every_pair else found.index
+    weighs_all = options.variant == "raw" and len(chosen) <= EVERY_RAW_PAIR_NODES
+    index = pairs.all_others(len(chosen)) if options.every_pair or weighs_all else found.index
     if options.variant == "fourier":
         features = fourier_features(chosen.points, sigma, options.n_fourier, source.rng)
         measured = pairs.measure_pairs(features, index)
         weights = pairs.gaussian(measured.squared, measured.cosines)
+        squared = measured.squared if options.every_pair else found.squared
     else:
         measured = pairs.measure_pairs(_uncentred(chosen, options.variant == "raw"), index)
         scales = sigma * measured.cosines if options.variant == "raw" else sigma
-        weights = pairs.gaussian(measured.squared, scales)
+        weights, squared = pairs.gaussian(measured.squared, scales), measured.squared
     if options.sigma is not None and weights.max() < FAINTEST:
         raise ValueError(
             f"With sigma={options.sigma:g}, the weight between any two rows is zero. "
             f"Try sigma={usual / unit:.3g}, or leave it unset."
         )
-    floor = FAINTEST / (1 + measured.squared / (measured.squared.mean() or 1))  # nearest first
+    if options.sigma is None and not options.every_pair:
+        weights = np.maximum(weights, TAIL / (1 + squared.astype(np.float64) / sigma**2) ** 2)
+    floor = FAINTEST / (1 + squared / (squared.mean(dtype=np.float64) or 1))  # nearest first
     weights = np.maximum(weights, floor).astype(np.float32)
     if not options.every_pair:
         index, weights = pairs.heaviest(index, weights, n_neighbors)

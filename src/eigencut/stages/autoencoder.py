@@ -116,7 +116,7 @@ def _adam(parameters: list[Tensor]) -> Callable[[Tensor, float], None]:
     counts = [one.new_zeros(()) for one in parameters]
 
     def step(loss: Tensor, rate: float) -> None:
-        gradients = list(torch.autograd.grad(loss, parameters))
+        gradients = [one.contiguous() for one in torch.autograd.grad(loss, parameters)]
         with torch.no_grad():
             adam(parameters, gradients, means, squares, [], counts, lr=rate, **ADAM_SETTINGS)
 

@@ -16,7 +16,7 @@ from eigencut.stages.eigenvectors import solve
 from eigencut.stages.graph import Graph
 
 # The landmarks are few, so their eigenvectors can be nearly exact.
-TOLERANCE = 1e-5
+TOLERANCE = 1e-4
 SPARE_VECTORS = 6
 # A singular value is not divided by below this: its vector is rounding.
 LEAST_SINGULAR = 1e-3

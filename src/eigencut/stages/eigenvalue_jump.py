@@ -10,6 +10,11 @@ from eigencut.compute.types import Array
 ZERO = 1e-7
 
 
+def has_more_parts(values: Array, count: int) -> bool:
+    """Whether the graph falls into more than `count` parts: each has an eigenvalue of zero."""
+    return bool(np.count_nonzero(values < ZERO) > count)
+
+
 def jumps(values: Array, counts: range) -> list[dict[str, Any]]:
     """Score each of `counts` by the ratio of the next eigenvalue to its last one, best first.
 
@@ -18,6 +23,8 @@ def jumps(values: Array, counts: range) -> list[dict[str, Any]]:
     tried = np.arange(max(counts[0], 2), min(counts[-1], len(values) - 1) + 1)
     if len(tried) == 0:
         return [{"n_clusters": int(counts[0]), "score": 1.0}]
+    if has_more_parts(values, counts[-1]):  # the jump lies beyond, and ratios here are rounding
+        return [{"n_clusters": int(counts[-1]), "score": 1.0}]
     seen = np.log(values + ZERO)
     scores = seen[tried] - seen[tried - 1]
     scores = scores / scores.sum() if scores.any() else np.full(len(tried), 1 / len(tried))

@@ -4,13 +4,13 @@ A dense W is only ever made for a block of points, and W^T W is never made. Here
 so these matrices are the transposes of the published ones.
 """
 
+import operator
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any, Self
 
 import numpy as np
-import scipy.linalg
 import scipy.sparse as sp
 from scipy.spatial.distance import cdist
 
@@ -25,6 +25,10 @@ Inputs = Callable[[Array], Array]
 
 # Points in a block of a dense W: a few megabytes.
 BLOCK_POINTS = 1024
+# A block of a sparse W is larger, as each costs SciPy a fraction of a millisecond.
+SPARSE_BLOCK_POINTS = 8192
+# Threads sum this many runs of blocks, so that few partial sums are held at once.
+MOST_RUNS = 8
 # The median distance is taken over about this many points.
 MEDIAN_POINTS = 1000
 # A point's similarities are at least exp(-FARTHEST), or an outlier's degree would underflow.
@@ -82,31 +86,33 @@ class Similarity:
         return sp.diags_array(self.scale) @ self.w
 
     def _block_size(self) -> int:
-        return BLOCK_POINTS if isinstance(self.w, Gaussian) else len(self.scale)
+        return BLOCK_POINTS if isinstance(self.w, Gaussian) else SPARSE_BLOCK_POINTS
 
     def times(self, vectors: Array) -> Array:
         """From vectors over the landmarks to vectors over the points."""
         size = self._block_size()
         return fill_blocks(lambda rows: self.block(rows) @ vectors, len(self.scale), size)
 
-    def sum_blocks(self, term: Callable[[Matrix, slice], Array]) -> Array:
-        """Sum a term over the blocks of S, in at most eight runs so that few sums are held."""
+    def sum_blocks(self, term: Callable[[Matrix, slice], Matrix]) -> Matrix:
+        """Sum a term over the blocks of S."""
         n_points, size = len(self.scale), self._block_size()
 
         def of_run(run: slice) -> Any:
             blocks = (slice(start, start + size) for start in range(run.start, run.stop, size))
             return sum(term(self.block(rows), rows) for rows in blocks)
 
-        return reduce(np.add, map_blocks(of_run, n_points, size * (n_points // (8 * size) + 1)))
+        return reduce(
+            operator.add, map_blocks(of_run, n_points, size * (n_points // (MOST_RUNS * size) + 1))
+        )
 
     def gram(self) -> Array:
         """Landmarks by landmarks, with the squared singular values of S as its eigenvalues."""
 
-        def term(block: Matrix, rows: slice) -> Array:
+        def term(block: Matrix, rows: slice) -> Matrix:
             weighted = sp.diags_array(np.sqrt(self.copies[rows])) @ block
-            return to_dense(weighted.T @ weighted)
+            return weighted.T @ weighted
 
-        return self.sum_blocks(term)
+        return to_dense(self.sum_blocks(term))
 
     def singular(self, count: int) -> Spectrum:
         """The leading singular vectors over the points, as a spectrum of W^T W's Laplacian."""
@@ -118,12 +124,22 @@ class Similarity:
 
     def ritz(self, code: Array) -> Spectrum:
         """`code`, with the estimates of the Laplacian's eigenvalues that its span gives."""
-        roots = np.sqrt(self.copies)[:, None]
-        basis = scipy.linalg.orth(code * roots / self.scale[:, None]) * roots
-        images = self.sum_blocks(lambda block, rows: block.T @ basis[rows])
+        # The span is that of D^(1/2) code. It is made orthonormal through its small Gram matrix.
+        roots, weights = np.sqrt(self.copies) / self.scale, self.copies / self.scale
+
+        def overlaps(block: Matrix, rows: slice) -> Array:
+            spanning = code[rows] * roots[rows, None]
+            return spanning.T @ spanning
+
+        sizes, axes = np.linalg.eigh(self.sum_blocks(overlaps))
+        kept = sizes > NEGLIGIBLE * sizes[-1]
+        images = self.sum_blocks(lambda block, rows: block.T @ (code[rows] * weights[rows, None]))
+        images = images @ (axes[:, kept] / np.sqrt(sizes[kept]))
         squares, rotation = np.linalg.eigh(images.T @ images)
-        errors = self.times(images @ rotation) * roots - basis / roots @ rotation * squares
-        residual = float(np.linalg.norm(errors, axis=0).max(initial=0))
+        images = images @ rotation
+        # For a unit vector v with the estimate t, |A v - t v|^2 = |A v|^2 - t^2.
+        lengths = self.sum_blocks(lambda block, rows: self.copies[rows] @ (block @ images) ** 2)
+        residual = float(np.sqrt((lengths - squares**2).max(initial=0)))
         return Spectrum((1 - squares[::-1]).clip(0), code, residual)
 
 
