@@ -1,4 +1,4 @@
-"""Start-up time of the command line, and what it adds to reading and writing a large table.
+"""Start-up time of the command line, and what it adds to reading and writing large tables.
 
 python benchmarks/command_line.py [--rows 1000000] [--repeats 3]
 """
@@ -16,6 +16,7 @@ from sklearn.datasets import load_iris, make_blobs
 
 EIGENCUT = [sys.executable, "-m", "eigencut.cli"]
 N_COLUMNS = 50
+WIDE_SHAPE = (200, 10_000)
 
 
 def best_seconds(work, repeats):
@@ -56,6 +57,17 @@ def large_table(table, folder, ending, repeats):
     print(f"{'':<12} {ours / engine:5.2f} x clustering and confidence ({engine:.2f} s)")
 
 
+def wide_table(folder, repeats):
+    source = folder / "wide.csv"
+    X, _ = make_blobs(*WIDE_SHAPE, centers=4, random_state=0)
+    pl.DataFrame(X.round(4)).write_csv(source)
+    alone = best_seconds(lambda: pl.read_csv(source), repeats)
+    runs = [json.loads(run("cluster", source, "-k", 4, "--json")) for _ in range(repeats)]
+    for step in ("reading", "preparing columns"):
+        best = min(each["seconds"][step] for each in runs)
+        print(f"wide CSV     {best:5.2f} s   {step}; Polars reads it in {alone:.2f} s")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rows", type=int, default=1_000_000)
@@ -67,6 +79,7 @@ def main():
     table = pl.DataFrame(X.round(5), schema=names)
     with tempfile.TemporaryDirectory() as folder:
         start_up(Path(folder), options.repeats)
+        wide_table(Path(folder), options.repeats)
         for ending in ("parquet", "csv"):
             large_table(table, Path(folder), ending, options.repeats)
 
