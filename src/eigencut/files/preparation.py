@@ -122,8 +122,14 @@ class Preparation:
 
 
 def count_incomplete_rows(columns: list[Column]) -> int:
-    gaps = [column.values for column in columns if column.values.has_nulls()]
-    return int(np.logical_or.reduce([each.is_null().to_numpy() for each in gaps]).sum())
+    gaps = [_is_empty(column) for column in columns if column.values.has_nulls()]
+    return int(np.logical_or.reduce(gaps).sum())
+
+
+def _is_empty(column: Column) -> np.ndarray:
+    if column.kind == "number":
+        return np.isnan(column.values.to_numpy())  # a fraction of the cost of a call to Polars
+    return column.values.is_null().to_numpy()
 
 
 def _caption(encoding: Encoding) -> str:
@@ -146,7 +152,8 @@ def _share_a_unit(numbers: list[Column]) -> bool:
 
 def _learn_number(column: Column, scale: bool) -> Encoding:
     values: Any = column.values
-    fill: Any = sample(values, _STATISTICS_ROWS).median()
+    some: Any = sample(values, _STATISTICS_ROWS) if len(values) > _STATISTICS_ROWS else values
+    fill = some.median()
     if not scale:
         return Encoding(column.name, "number", fill=fill)
     return Encoding(column.name, "number", 1 / (values.std(ddof=0) or 1.0), values.mean(), fill)
@@ -215,8 +222,8 @@ def _encode_numbers(pairs: list[tuple[Encoding, pl.Series]], dtype: type) -> np.
 
 def _codes(encoding: Encoding, values: pl.Series) -> np.ndarray:
     """The position of each value among the levels, or one past the last if it is not there."""
-    n_levels = len(encoding.levels)
-    return values.replace_strict(encoding.levels, range(n_levels), default=n_levels).to_numpy()
+    codes = values.cast(pl.Enum(encoding.levels), strict=False).to_physical().to_numpy()
+    return np.nan_to_num(codes, nan=len(encoding.levels)).astype(np.intp)
 
 
 def encode_levels(encoding: Encoding, values: pl.Series) -> np.ndarray:
