@@ -210,6 +210,17 @@ def test_outliers_lose_their_anchors_but_a_small_group_stays():
     np.testing.assert_allclose(model.graph_.sum(axis=1), 1)
 
 
+def test_the_learned_graph_of_streamed_rows(tmp_path):
+    X = make_moons(20_000, noise=0.05, random_state=0)[0]  # more than are solved on
+    np.save(tmp_path / "rows.npy", X)
+    held, streamed = (
+        GraphLearningClustering(2, random_state=0).fit(rows) for rows in (X, tmp_path / "rows.npy")
+    )
+    assert (held.graph_ != streamed.graph_).nnz == 0
+    with pytest.raises(AttributeError, match="graph_ needs the training rows"):
+        _ = pickle.loads(pickle.dumps(streamed)).graph_
+
+
 def test_too_many_components_fall_back():
     model = GraphLearningClustering(2, random_state=0).fit(BLOBS)
     assert (model.diagnostics_["fallback"], model.diagnostics_["n_components"]) == (True, 3)

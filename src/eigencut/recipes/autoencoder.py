@@ -42,7 +42,7 @@ def cluster(source: Source, count: int, landmarks: LandmarkOptions, options: Opt
     if options.training is not None:
         with needs_extra("torch", "The autoencoder"):
             from eigencut.stages.autoencoder import encode
-    # 1. The landmarks are the means of the kd-tree's blocks.
+    # 1. The landmarks are the means of the kd-tree's blocks, unless others are asked for.
     n_links = options.n_neighbors or NETWORK_LINKS
     placed = place_landmarks(source, landmarks, count, n_links + 1)
     built = placed.network(n_links)
