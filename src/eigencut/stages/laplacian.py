@@ -84,7 +84,8 @@ class HostVectors:
 
     def __init__(self, graph: Graph, vectors: Array) -> None:
         self.graph, self.vectors, self.spare = graph, vectors, aligned_zeros(*vectors.shape)
-        self.block = rows_per_block(vectors.shape[1] ** 2)
+        # Each block yields square matrices, which together must stay smaller than the vectors.
+        self.block = max(rows_per_block(vectors.shape[1] ** 2), 8 * vectors.shape[1])
 
     def advance(self, factors: tuple[float, float, float]) -> None:
         laplacian_step(self.graph, self.vectors, self.spare, factors)
