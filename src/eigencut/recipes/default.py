@@ -7,6 +7,7 @@ import numpy as np
 
 from eigencut.compute.progress import say, stage
 from eigencut.compute.types import Array
+from eigencut.recipes.cuts import refined_cut
 from eigencut.recipes.model import Clustering, Diagnostics, Network
 from eigencut.recipes.networks import Built, Source
 from eigencut.stages import partition, rounding
@@ -14,8 +15,6 @@ from eigencut.stages.cluster_count import rank_counts
 from eigencut.stages.eigenvectors import Spectrum, solve
 from eigencut.stages.graph import Graph
 from eigencut.stages.library_solvers import finish_with
-from eigencut.stages.mixture import smooth_boundaries, smooth_topics
-from eigencut.stages.spaces import DenseSpace, SparseSpace
 
 # The refined cut repairs rough eigenvectors. An embedding, or labels read off one, cannot.
 ROUGH_TOLERANCE = 5e-3
@@ -30,15 +29,6 @@ KMEANS_RESTARTS = 10
 # With the count unknown, solve as for this many clusters: 32 vectors, which can reveal far more.
 EXPECTED_CLUSTERS = 12
 MOST_CANDIDATES = 10
-# Near-copies make tight knots among sparse rows, which a higher toll keeps from being clusters.
-TEXT_TOLL = 2.0
-# In graphs and text even clear clusters have many edges out, so the full toll would even out their
-# sizes. Where the last eigenvalue wanted is below this share of the next, this share of it does.
-CLEAR_GAP = 0.65
-CLEAR_TOLL = 0.03
-# One cut of a few thousand sparse rows often misses the best, and is cheap to repeat.
-TEXT_RUNS = 3
-FEW_DOCUMENTS = 5000
 
 
 @dataclass(frozen=True)
@@ -158,52 +148,9 @@ def cut(
         spectrum = replace(
             spectrum, values=spectrum.values[used], vectors=spectrum.vectors[:, used]
         )
-        runs = 1
-        if isinstance(network.space, SparseSpace):
-            spectrum = replace(spectrum, values=spectrum.values * TEXT_TOLL)
-            runs = TEXT_RUNS if len(network.graph) <= FEW_DOCUMENTS else 1
-        last, following = (
-            spectrum.values[count - 1 :][:2] if count < len(spectrum.values) else (1, 1)
-        )
-        if not isinstance(network.space, DenseSpace) and last < CLEAR_GAP * following:
-            spectrum = replace(spectrum, values=spectrum.values * CLEAR_TOLL)
-        toll = partition.toll_for(network.graph, spectrum.values, count)
+        labels, toll = refined_cut(network, spectrum, count, choices.n_init or 1, rng)
         diagnostics.facts["toll"] = float(toll * count / network.graph.mass.sum())
-        cuts = [_refined_cut(network, spectrum, count, rng) for _ in range(choices.n_init or runs)]
-        if len(cuts) == 1:
-            return cuts[0]
-        return min(cuts, key=lambda labels: partition.cut_cost(network.graph, labels, toll))
-
-
-def _refined_cut(
-    network: Network, spectrum: Spectrum, count: int, rng: np.random.Generator
-) -> Array:
-    graph, islands = network.graph, network.islands
-    labels = np.full(len(graph), -1, np.int32)
-    # 1. Where empty space alone gives enough clusters, distances decide.
-    if islands is not None and len(islands.bridges):
-        if (merged := islands.merged(network.weights, count)) is not None:
-            return merged
-        labels[:] = islands.outposts(network.weights, count)
-    # 2. Small distant groups are clusters as they stand, and the rest is cut.
-    n_outposts, rest = int(labels.max()) + 1, labels < 0
-    if rest.sum() < count - n_outposts:
-        n_outposts, rest[:] = 0, True
-    if n_outposts:
-        graph = graph.subgraph(rest)
-        spectrum = replace(spectrum, vectors=spectrum.vectors[rest])
-    # 3. Over-cluster the embedding, and merge the pieces along the cheapest cut.
-    pieces = partition.make_pieces(graph, spectrum, count, rng)
-    inner = partition.refined_cut(graph, spectrum, pieces, count - n_outposts, rng)
-    # 4. Smooth boundaries that rest on few or unreliable edges.
-    toll = partition.toll_for(graph, spectrum.values, count - n_outposts)
-    if isinstance(network.space, DenseSpace):
-        points = network.space.index.points()[rest]
-        inner = smooth_boundaries(graph, points, network.weights[rest], inner, toll)
-    elif isinstance(network.space, SparseSpace):
-        inner = smooth_topics(graph, network.space.index.rows, network.weights, inner, toll)
-    labels[rest] = n_outposts + inner
-    return labels
+        return labels
 
 
 def _classical_cut(

@@ -49,9 +49,13 @@ def neighbour_count(n_nodes: int, dense: bool = True) -> int:
     return round(min(wanted, max(MOST_EDGES / n_nodes, LEAST_NEIGHBOURS)))
 
 
+def scale_neighbours(n_nodes: int) -> int:
+    return min(SCALE_NEIGHBOURS, n_nodes // 6 + 1)
+
+
 def node_spacing(found: Neighbours) -> Array:
     """Each node's root mean square distance to its nearest few."""
-    nearest = found.squared[:, : min(SCALE_NEIGHBOURS, len(found.squared) // 6 + 1)]
+    nearest = found.squared[:, : scale_neighbours(len(found.squared))]
     return np.sqrt(nearest.sum(axis=1) / max(nearest.shape[1], 1) + np.float32(1e-36))
 
 

@@ -1,20 +1,20 @@
 """Choosing the number of clusters.
 
-The pieces are cut into every count in turn. A count is good if its cuts are cheap and the next
-ones would be dear, that is, if there is a jump in conductance, and in the eigenvalues, after it.
-The weights below were fitted together on public and generated data.
+A count is good if its cuts are cheap and the next ones would be dear, that is, if there is a jump
+in conductance, and in the eigenvalues, after it. The weights below were fitted together on public
+and generated data. Communities in a random graph cut too many edges for that, and are counted by
+a block model.
 """
 
 from dataclasses import dataclass
 
 import numpy as np
-import scipy.sparse as sp
 
 from eigencut.compute.types import Array
-from eigencut.stages import partition
-from eigencut.stages.eigenvectors import Spectrum
-from eigencut.stages.graph import Graph, contract
-from eigencut.stages.moves import polish, search
+from eigencut.stages.count_sweep import Sweep, sweep_counts
+from eigencut.stages.eigenvectors import NULL, Spectrum
+from eigencut.stages.graph import Graph
+from eigencut.stages.partition import LIGHT_TOLL
 
 # A cluster has about this many nodes or more, but a few are looked for even in tiny data.
 NODES_PER_CLUSTER = 24
@@ -22,23 +22,29 @@ FEW_CLUSTERS = 14
 # Counts beyond this are tried only if no count well below it is good, or cuts are still cheap.
 USUAL_COUNT = 24
 CHEAP_CUT = 0.015
-# Attempts at a better cut for each count, and the bound on the pairs that they visit.
-MOST_ATTEMPTS = 24
-ATTEMPT_WORK = 80_000
-# A cut is made of at least this many pieces a cluster, and this many in all.
-SLACK = 3.0
-FEWEST_PIECES = 24
-# A cluster's size is mostly its volume: by mass alone, cuts through thin outskirts look cheap.
-VOLUME_POWER = 0.7
 
-# The next cuts are averaged over this share of the count, as single ones are noisy. The very
-# next still counts by this power, down to this share of their mean.
-LOOK_AHEAD = 0.17
+# A graph has no geometry if its last eigenvalue found is above this: no cluster splits cheaply.
+RANDOM_EIGENVALUE = 0.2
+# A block model also tiles smooth shapes. True blocks all cost about as much to cut as the first,
+# and the cuts after them cost more.
+BLOCK_SPREAD = 1.5
+BLOCK_STEP = 1.25
+# In a smaller graph, even plain communities may not pay for their own description.
+LEAST_BLOCK_NODES = 200
+# Communities too faint to shorten the description still have eigenvalues, in this range, that
+# stand apart from the crowded rest by this many of the next few spacings. Chance gives up to 7.
+FAINT_EIGENVALUES = (0.3, 1.0)
+FAINT_GAP = 9
+FAINT_SPACINGS = 8
+
+# Beside the next few cuts, the very next counts by this power, down to this share of their mean.
 NEXT_CUT_POWER = 0.4
 NEXT_CUT_FLOOR = 0.3
 EIGENVALUE_WEIGHT = 0.1
 # Each pair is for data in a plane, and for data with this many dimensions or more.
 DIMENSIONS = (2.2, 6.6)
+# A graph's eigenvalues understate its dimension by about this, as its clusters take the first.
+WEYL_ALLOWANCE = 1.5
 # Conductance below this is as good as none. Real clusters in many dimensions always touch.
 CLEAN = (2e-6, 4e-3)
 # The leaning towards more clusters: in many dimensions, cheap cuts do not arise by chance.
@@ -69,20 +75,6 @@ class Ranking:
     labels: Array
 
 
-@dataclass(frozen=True)
-class _Sweep:
-    """Entry k of each field describes the cut into k clusters.
-
-    A cut is each node's piece and each piece's cluster. `conductance` is the sum over clusters.
-    `smallest` and `evenness` are 1 for equal sizes.
-    """
-
-    cuts: dict[int, tuple[Array, Array]]
-    conductance: Array
-    smallest: Array
-    evenness: Array
-
-
 def rank_counts(
     graph: Graph,
     spectrum: Spectrum,
@@ -93,32 +85,70 @@ def rank_counts(
     """Score the `allowed` counts. `dimension` is the intrinsic one, if the nodes are points."""
     room = max(len(graph) // NODES_PER_CLUSTER, min(FEW_CLUSTERS, len(graph) // 4 + 1), allowed[0])
     room = min(room, allowed[-1])
-    if 2 * allowed[0] < USUAL_COUNT < room / 2:
-        ranking, cheapest = _rank(
-            graph, spectrum, dimension, range(allowed[0], USUAL_COUNT + 1), rng
-        )
-        if cheapest > CHEAP_CUT and 1 < ranking.counts[0] < 2 * USUAL_COUNT / 3:
-            return ranking
-    return _rank(graph, spectrum, dimension, range(allowed[0], room + 1), rng)[0]
-
-
-def _rank(
-    graph: Graph,
-    spectrum: Spectrum,
-    dimension: float | None,
-    allowed: range,
-    rng: np.random.Generator,
-) -> tuple[Ranking, float]:
-    """The ranking, and the mean conductance of the finest cut tried."""
-    room = allowed[-1]
-    top = min(int(room * (1 + LOOK_AHEAD)) + 2, len(graph))
-    sweep = _sweep(graph, spectrum, top, rng)
-    counts = np.arange(2, min(top - 1, room) + 1)
-    depth = np.interp(np.log(dimension or np.inf), np.log(DIMENSIONS), [0, 1])
-    made = sweep.conductance[counts] / (counts - 1)
-    clean, gap = (plane * (deep / plane) ** depth for plane, deep in (CLEAN, CHANCE_GAP))
-    last, coming, following = _steps(sweep.conductance, counts)
+    limits = (USUAL_COUNT, room) if 2 * allowed[0] < USUAL_COUNT < room / 2 else (room,)
     values = spectrum.values * graph.mass.sum() / (graph.degree.sum() or 1)
+    is_random = dimension is None and values[-1] > RANDOM_EIGENVALUE
+    for most in limits:
+        if is_random:
+            sweep = sweep_counts(graph, spectrum, most, LIGHT_TOLL, rng)
+            count = _block_count(sweep, values, len(graph), most)
+            if count is not None and allowed[0] <= count <= most:
+                scores = sweep.savings[1 : most + 1].copy()
+                scores[count - 1] = np.nextafter(scores.max(), np.inf)
+                return _ranking(sweep, scores, allowed[0])
+        sweep = sweep_counts(graph, spectrum, most, 1.0, rng)
+        scores = _jump_scores(sweep, values, dimension, len(graph), most)
+        ranking = _ranking(sweep, scores, allowed[0])
+        finest = sweep.conductance[-1] / len(sweep.cuts)
+        if finest > CHEAP_CUT and 1 < ranking.counts[0] < 2 * USUAL_COUNT / 3:
+            break
+    return ranking
+
+
+def _ranking(sweep: Sweep, scores: Array, least: int) -> Ranking:
+    """`scores` are those of 1, 2, 3 ... clusters."""
+    order = np.argsort(-scores[least - 1 :], kind="stable")
+    if not len(order):
+        return Ranking(np.array([least]), np.zeros(1), sweep.labels(least))
+    return Ranking(least + order, scores[least - 1 + order], sweep.labels(least + order[0]))
+
+
+def _block_count(sweep: Sweep, values: Array, n_nodes: int, most: int) -> int | None:
+    """The number of communities, if the graph is random within and between them."""
+    best = np.array(sweep.savings.argmax())
+    if best == 0:
+        return _faint_count(values) if n_nodes >= LEAST_BLOCK_NODES else None
+    made = sweep.cost_between(1, best)
+    alike = made < BLOCK_SPREAD * sweep.cost_between(1, 2)
+    ends = best in sweep.counts(most) and sweep.next_few(best) > BLOCK_STEP * sweep.last_few(best)
+    return int(best) if alike and ends else None
+
+
+def _faint_count(values: Array) -> int:
+    counts = np.arange(2, len(values) - FAINT_SPACINGS)
+    spacing = (values[counts + FAINT_SPACINGS] - values[counts]) / FAINT_SPACINGS
+    apart = values[counts] - values[counts - 1] > FAINT_GAP * spacing
+    apart &= spacing > NULL  # equal eigenvalues are those of like twigs, not a crowd
+    apart &= (FAINT_EIGENVALUES[0] < values[counts - 1]) & (values[counts] < FAINT_EIGENVALUES[1])
+    return int(counts[apart].max(initial=1))
+
+
+def _spectral_dimension(values: Array) -> float:
+    """Weyl's law: in d dimensions, the j-th eigenvalue grows as j to the power 2 / d."""
+    growth = (values[-1] + 1e-9) / (values[len(values) // 2] + 1e-9)
+    return float(2 * WEYL_ALLOWANCE / max(np.log2(growth), 1e-3))
+
+
+def _jump_scores(
+    sweep: Sweep, values: Array, dimension: float | None, n_nodes: int, most: int
+) -> Array:
+    """Score 1, 2, 3 ... clusters."""
+    if not len(counts := sweep.counts(most)):
+        return np.zeros(1)
+    depth = np.interp(np.log(dimension or _spectral_dimension(values)), np.log(DIMENSIONS), [0, 1])
+    clean, gap = (plane * (deep / plane) ** depth for plane, deep in (CLEAN, CHANCE_GAP))
+    made, last = sweep.cost_between(1, counts), sweep.cost_between(counts - 1, counts)
+    coming, following = sweep.cost_between(counts, counts + 1), sweep.next_few(counts)
     eigengaps = np.append(np.diff(np.log(values + clean)), 0)
     jumps = (
         np.log((following + clean) / (made + clean))
@@ -133,64 +163,15 @@ def _rank(
         - CONDUCTANCE_WEIGHT * np.log1p(made / BLURRED)
         + np.interp(depth, [0, 1], FINE_WEIGHT) * np.log(counts)
     )
-    steps = np.log((np.minimum(coming, following) + gap) / (np.maximum(last, made) + gap))
+    dearest = np.max([made, last, sweep.last_few(counts)], axis=0)
+    steps = np.log((np.minimum(coming, following) + gap) / (dearest + gap))
     if len(clear := np.flatnonzero(steps > CLEAR_STEP)) and clear[-1] > scores.argmax():
         scores[clear[-1]] = scores.max() + steps[clear[-1]] - CLEAR_STEP
 
     # One cluster scores above the best by as much as every jump falls short of chance.
     chance = (
         np.interp(depth, [0, 1], CHANCE_JUMP)
-        + (CHANCE_IN_POINTS if dimension else CHANCE_IN_GRAPHS) / len(graph) ** 0.5
+        + (CHANCE_IN_POINTS if dimension else CHANCE_IN_GRAPHS) / n_nodes**0.5
     )
     evidence = jumps + CHANCE_SMALLEST_WEIGHT * smallest - chance
-    one = scores.max() - evidence.max() if len(counts) else 0.0
-    counts, scores = np.append(1, counts), np.append(one, scores)
-    if counts[-1] < allowed[0]:
-        counts, scores = np.array(allowed[:1]), np.zeros(1)
-    order = np.argsort(-scores, kind="stable")
-    order = order[counts[order] >= allowed[0]]
-    pieces, labels = sweep.cuts[counts[order[0]]]
-    return Ranking(counts[order], scores[order], labels[pieces]), sweep.conductance[-1] / top
-
-
-def _sweep(graph: Graph, spectrum: Spectrum, top: int, rng: np.random.Generator) -> _Sweep:
-    """Merge down from `top` clusters to one, improving the cut at each count."""
-    pieces = partition.make_pieces(graph, spectrum, top, rng, count=5 * top // 2 + 24)
-    coarse, volume = contract(graph, pieces), np.bincount(pieces, graph.degree)
-    labels = np.arange(len(coarse))
-    conductance, smallest, evenness = np.zeros((3, top + 1))
-    cuts_made, finer = {1: (pieces, np.zeros_like(labels))}, None
-    for count in range(top, 1, -1):
-        toll = partition.toll_for(graph, spectrum.values, count)
-        if finer is not None and SLACK * count <= finer.max():
-            # Continue on the pieces of an earlier cut: they are fewer, and their edges polished.
-            votes = sp.csr_array((graph.mass, (finer, labels[pieces])))
-            pieces, finer = finer, None
-            coarse, volume = contract(graph, pieces), np.bincount(pieces, graph.degree)
-            labels = np.unique(votes.toarray().argmax(axis=1), return_inverse=True)[1]
-            labels = labels if labels.max() >= count else np.arange(len(coarse))
-        attempts = min(3 * count, MOST_ATTEMPTS, ATTEMPT_WORK // (len(coarse.targets) + count**2))
-        labels = search(coarse, labels, count, toll, attempts, rng)
-        if finer is None and FEWEST_PIECES <= count <= len(coarse) / SLACK:
-            finer = labels[pieces]
-            polish(graph, finer, toll, partition.SWEEPS)
-        cuts_made[count] = pieces, labels
-        cuts, masses = polish(coarse, labels, 0.0, 0)
-        shares, volumes = masses / masses.sum(), np.bincount(labels, volume)
-        sizes = volumes**VOLUME_POWER * (shares * volumes.sum()) ** (1 - VOLUME_POWER)
-        conductance[count] = (cuts / (sizes + 1e-300)).sum()
-        smallest[count], evenness[count] = count * shares.min(), 1 / (count * shares @ shares)
-    # The best cut cannot cost more than a finer one.
-    conductance = np.minimum.accumulate(conductance[::-1])[::-1]
-    return _Sweep(cuts_made, conductance, smallest, evenness)
-
-
-def _steps(conductance: Array, counts: Array) -> tuple[Array, Array, Array]:
-    """What each count's last cut added, what the next one adds, and the mean of the next few."""
-    ahead = np.minimum(counts + 1 + (LOOK_AHEAD * counts).astype(int), len(conductance) - 1)
-    added = np.diff(conductance)
-    return (
-        added[counts - 1],
-        added[counts],
-        (conductance[ahead] - conductance[counts]) / (ahead - counts),
-    )
+    return np.append(scores.max() - evidence.max(), scores)

@@ -1,100 +1,159 @@
-"""Smoother boundaries, from a model of each whole cluster.
+"""A second opinion on the cut of dense rows, from a mixture of Gaussians.
 
-Among a few dozen rows, or noisy neighbours, the cheapest cut follows chance gaps. A model draws on
-all of a cluster's rows, so its boundary is better wherever the graph cannot tell the two apart.
+Where clusters overlap, or hold a few dozen rows, the cheapest cut follows chance gaps. A mixture
+draws on all of a cluster's rows, so its boundary is better wherever it describes them well.
 """
 
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import dataclass
+
 import numpy as np
-import scipy.sparse as sp
+from scipy.cluster.hierarchy import fcluster, ward
+from scipy.special import gammaln
 
-from eigencut.compute.types import Array, Sparse
+from eigencut.compute.threads import fill_blocks, rows_per_block
+from eigencut.compute.types import Array
+from eigencut.stages.affinity import scale_neighbours
+from eigencut.stages.gaussians import Fit, fits
 from eigencut.stages.graph import Graph
+from eigencut.stages.kmeans import group_means, kmeans, lloyd
 from eigencut.stages.partition import cut_cost
-from eigencut.stages.sparse_search import squared_lengths
+from eigencut.stages.sampling import spread_sample
 
-# The smoother cut may cost 1 + LENIENCE / sqrt(nodes a cluster) times the cheapest.
+# The misfit is the log density, a feature, that a mixture loses to the neighbours' own estimate.
+# It is about 0 for Gaussians, 0.1 for blobs with heavy tails, and 0.18 for uniform boxes.
+GAUSSIAN_MISFIT = 0.02
+BLOB_MISFIT = 0.125
+# From a first round this bad, no mixture gets there.
+HOPELESS_MISFIT = 0.2
+# Gaussians win unless they part this many times the edges that the cut does. Mere blobs must part
+# about as many: with far fewer, they have missed a change of density that the weights saw.
+GAUSSIAN_EDGES = 1.6
+BLOB_EDGES = 1.2
+# In more features the neighbours' estimate errs low for flat clusters, so ellipsoids always pass.
+# Only spheres are tried there, and they must part hardly more edges than the cut.
+MOST_ELLIPSOID_WIDTH = 10
+SPHERE_EDGES = 1.05
+# Mixtures are fitted to a sample that places each mean to about a fifteenth of its spread, unless
+# that takes more nodes x clusters than a few milliseconds a round allow.
+SAMPLE_PER_CLUSTER = 250
+LEAST_SAMPLE = 1500
+MOST_PAIRS = 400_000
+# A sample with fewer nodes a cluster places boundaries worse than the cut of all nodes does.
+LEAST_PER_CLUSTER = 75
+# k-means often puts two centres in one cluster. Merging this many a cluster rarely does.
+CENTRES_PER_CLUSTER = 3
+KMEANS_ROUNDS = 5
+
+# Smoothing may cost 1 + LENIENCE / sqrt(nodes a cluster) times the cheapest cut.
 LENIENCE = 30.0
 # With more nodes a cluster, the graph's own boundary is as good.
 MOST_NODES_PER_CLUSTER = 400
 # The bound on nodes x clusters x features^2: a few milliseconds a round.
 MOST_WORK = 30_000_000
-MOST_ROUNDS = 12
-# Rounds end when no membership moves by more than this.
-SETTLED = 0.05
-# Each covariance leans on the pooled one as if on this many rows a feature, and the pooled one
-# on a sphere likewise.
-POOLED_ROWS = 5
-SPHERE_ROWS = 0.5
-# For sparse rows: rounds by words and then by neighbours, how much dearer a cut they may give,
-# and the bound on clusters x rows or columns (128 MB).
-TOPIC_ROUNDS = 3
-TOPIC_LENIENCE = 1.2
-MOST_TOPIC_VALUES = 2**25
 
 
-def smooth_boundaries(
-    graph: Graph, points: Array, weights: Array, labels: Array, toll: float
+@dataclass(frozen=True)
+class Cloud:
+    """The nodes of a graph as weighted points, each with its `node_spacing`."""
+
+    points: Array
+    weights: Array
+    spacing: Array
+
+
+def reconsider(
+    graph: Graph, cloud: Cloud, labels: Array, toll: float, rng: np.random.Generator
 ) -> Array:
-    """Return the labels of a Gaussian mixture started from `labels`, unless its cut is dear."""
-    count = int(labels.max()) + 1
+    """Return a mixture's labels if it describes the cloud, or else the cut's, smoothed."""
+    parted = _edges_parted(graph, labels)
+    if parted == 0:
+        return labels
+    if (best := _best_mixture(cloud, labels, rng)) is not None:
+        rival, misfit = best
+        ratio = _edges_parted(graph, rival) / parted
+        if cloud.points.shape[1] > MOST_ELLIPSOID_WIDTH:
+            wins = ratio < SPHERE_EDGES
+        elif misfit < GAUSSIAN_MISFIT:
+            wins = ratio < GAUSSIAN_EDGES
+        else:
+            wins = 1 / BLOB_EDGES < ratio < BLOB_EDGES
+        if wins and _keeps_clusters(rival, labels):
+            return rival
+    return _smoothed(graph, cloud, labels, toll)
+
+
+def _edges_parted(graph: Graph, labels: Array) -> int:
+    own = labels.repeat(np.diff(graph.starts))
+    return int(np.count_nonzero(own != labels.take(graph.targets)))
+
+
+def _keeps_clusters(new: Array, old: Array) -> bool:
+    return bool(np.bincount(new, minlength=old.max() + 1).all())
+
+
+def _best_mixture(
+    cloud: Cloud, labels: Array, rng: np.random.Generator
+) -> tuple[Array, float] | None:
+    """The labels and the misfit of the likeliest mixture, if the clusters are blobs at all."""
+    count, width = int(labels.max()) + 1, cloud.points.shape[1]
+    size = min(max(LEAST_SAMPLE, SAMPLE_PER_CLUSTER * count), MOST_PAIRS // count)
+    if size < LEAST_PER_CLUSTER * count:
+        return None
+    some = spread_sample(len(labels), size, rng)
+    points, weights = cloud.points[some], cloud.weights[some]
+    ideal = np.average(_log_densities(cloud)[some], weights=weights)
+    spheres = width > MOST_ELLIPSOID_WIDTH
+    from_cut = fits(points, weights, labels[some], spheres)
+    first = next(from_cut)
+    if (ideal - first.log_density) / width > HOPELESS_MISFIT:
+        return None
+    rivals = [_last(from_cut, first)]
+    compact = _last(fits(points, weights, _compact_labels(points, weights, count, rng), True))
+    rivals.append(compact)
+    if not spheres:
+        rivals.append(_last(fits(points, weights, compact.labels, False)))
+    best = max(rivals, key=lambda fit: fit.log_density)
+    misfit = (ideal - best.log_density) / width
+    if misfit > BLOB_MISFIT:
+        return None
+    if len(some) == len(labels):
+        return best.labels, misfit
+    block = rows_per_block(20 * count * width)
+    label = best.gaussians.label
+    return fill_blocks(lambda rows: label(cloud.points[rows]), len(labels), block), misfit
+
+
+def _last(rounds: Iterator[Fit], *earlier: Fit) -> Fit:
+    return deque([*earlier, *rounds], 1)[0]
+
+
+def _log_densities(cloud: Cloud) -> Array:
+    """Estimate the density at each point: the ball out to its j-th neighbour holds j points."""
+    n_points, width = cloud.points.shape
+    held = np.arange(scale_neighbours(n_points)) + 0.5
+    radius = cloud.spacing.astype(np.float64) / np.sqrt(np.mean(held ** (2 / width)))
+    ball = width * np.log(np.sqrt(np.pi) * radius) - gammaln(width / 2 + 1)
+    return -np.log(n_points) - ball
+
+
+def _compact_labels(points: Array, weights: Array, count: int, rng: np.random.Generator) -> Array:
+    """k-means, started from Ward's merging of a finer one."""
+    fine = kmeans(points, weights, CENTRES_PER_CLUSTER * count, rng, rounds=KMEANS_ROUNDS)
+    groups = fcluster(ward(fine.points), count, "maxclust") - 1
+    seeds = group_means(points, weights, groups[fine.labels])
+    return lloyd(points, weights, seeds, KMEANS_ROUNDS).labels
+
+
+def _smoothed(graph: Graph, cloud: Cloud, labels: Array, toll: float) -> Array:
+    """The labels of ellipsoids started from the cut, unless theirs is much dearer."""
+    count, width = int(labels.max()) + 1, cloud.points.shape[1]
     per_cluster = len(labels) / count
-    if per_cluster > MOST_NODES_PER_CLUSTER or points.size * points.shape[1] * count > MOST_WORK:
+    if per_cluster > MOST_NODES_PER_CLUSTER or len(labels) * count * width**2 > MOST_WORK:
         return labels
     limit = cut_cost(graph, labels, toll) * (1 + LENIENCE / np.sqrt(per_cluster))
-    points, weights = points.astype(np.float64), weights / weights.mean()
-    shares, current = np.eye(count)[:, labels], labels
-    for _ in range(MOST_ROUNDS):
-        previous, shares = shares, _memberships(points, shares * weights)
-        current = shares.argmax(axis=0).astype(np.int32)
-        if (
-            not np.bincount(current, minlength=count).all()
-            or cut_cost(graph, current, toll) > limit
-        ):
+    for fit in fits(cloud.points, cloud.weights, labels, spheres=False):
+        if not _keeps_clusters(fit.labels, labels) or cut_cost(graph, fit.labels, toll) > limit:
             return labels
-        if np.abs(shares - previous).max() < SETTLED:
-            break
-    return current
-
-
-def smooth_topics(graph: Graph, rows: Sparse, weights: Array, labels: Array, toll: float) -> Array:
-    """Move sparse rows to the cluster whose summed words they, and their neighbours, fit best."""
-    count = int(labels.max()) + 1
-    if count * max(rows.shape) > MOST_TOPIC_VALUES:
-        return labels
-    walk = sp.diags_array(1 / np.maximum(graph.degree, 1e-30), dtype="f4") @ graph.adjacency()
-    own, current = squared_lengths(rows).astype(np.float32)[:, None], labels
-    for number in range(2 * TOPIC_ROUNDS):
-        members = np.eye(count, dtype=np.float32)[current] * weights[:, None].astype(np.float32)
-        if number < TOPIC_ROUNDS:
-            topics = rows.T @ members
-            # A row's own words are left out, or it would always fit its cluster best.
-            fits = (rows @ topics - own * members) / (np.linalg.norm(topics, axis=0) + 1e-30)
-        else:
-            near = walk @ (members / (members.sum(axis=0) + 1e-30))
-            fits = near + (further := walk @ near) + walk @ further
-        current = fits.argmax(axis=1).astype(np.int32)
-    whole = np.bincount(current, minlength=count).all()
-    limit = TOPIC_LENIENCE * cut_cost(graph, labels, toll)
-    return current if whole and cut_cost(graph, current, toll) <= limit else labels
-
-
-def _memberships(points: Array, shares: Array) -> Array:
-    """One round of expectation-maximisation; `shares` is clusters by points."""
-    n_points, width = points.shape
-    sizes = shares.sum(axis=1)
-    offsets = points - (shares @ points / sizes[:, None])[:, None]
-    scatters = (offsets * shares[:, :, None]).transpose(0, 2, 1) @ offsets
-    pooled = scatters.sum(axis=0) / n_points
-    pooled += np.eye(width) * (pooled.trace() * SPHERE_ROWS / n_points + 1e-40)
-    prior = POOLED_ROWS * width
-    factors = np.linalg.cholesky((scatters + prior * pooled) / (sizes + prior)[:, None, None])
-    whitened = offsets @ np.linalg.inv(factors).transpose(0, 2, 1)
-    heights = np.log(sizes) - np.log(factors.diagonal(axis1=1, axis2=2)).sum(axis=1)
-    squared = np.einsum("ijk,ijk->ij", whitened, whitened)
-    # Measure each point as if it were left out, or it would hold its own cluster in place.
-    own = np.minimum(shares, 1)
-    leverage = own * squared * ((1 + prior / n_points) / (sizes + prior))[:, None]
-    squared /= (1 - leverage).clip(0.1) * np.square(1 - own / (sizes[:, None] + 1))
-    likelihood = heights[:, None] - squared / 2
-    shares = np.exp(likelihood - likelihood.max(axis=0))
-    return shares / shares.sum(axis=0)
+    return fit.labels

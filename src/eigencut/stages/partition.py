@@ -28,6 +28,11 @@ FADE = 0.5
 # negligible where clusters are clean, and favours even sizes where they blur into each other.
 TOLL_OF_CUTS = 1.6
 TOLL_OF_NEXT = 0.1
+# In graphs and text even clear clusters have many edges out, so that toll evens out their sizes.
+# Yet real networks and near-copies make tight knots, which only a heavy toll keeps from being
+# clusters. So they are cut under both of these multiples of it.
+LIGHT_TOLL = 0.03
+HEAVY_TOLL = 1.5
 # Attempts at a better cut for each cluster, and the bound on the pairs that they visit.
 ATTEMPTS_PER_CLUSTER = 4
 ATTEMPT_WORK = 600_000
@@ -112,10 +117,9 @@ def merge_pieces(
 
 
 def refined_cut(
-    graph: Graph, spectrum: Spectrum, pieces: Array, count: int, rng: np.random.Generator
+    graph: Graph, pieces: Array, count: int, toll: float, rng: np.random.Generator
 ) -> Array:
     """Merge the pieces into `count` clusters."""
-    toll = toll_for(graph, spectrum.values, count)
     if len(graph.targets) > MOST_REFINED_EDGES:
         return merge_pieces(graph, pieces, count, toll, rng)
     # The pieces' rough edges misprice cuts, so stop half-way and polish them first.
