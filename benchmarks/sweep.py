@@ -1,73 +1,176 @@
 #!/usr/bin/env python3
-"""Time each feature on generated inputs of many shapes, beside scikit-learn's fastest solver."""
+"""Time each feature on generated inputs of many kinds, beside scikit-learn's fastest solver.
+
+sweep.py                   every table
+sweep.py --only scaling    one of them
+"""
 
 import tempfile
-import warnings
+import time
+import tracemalloc
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from methods import METHODS
 from sklearn.metrics import adjusted_rand_score
-from tables import median_seconds, print_table
+from sweep_inputs import make
+from tables import median_seconds, print_table, print_tables
 
 import eigencut
 
-# scikit-learn takes minutes beyond these.
-MOST_PEER_ROWS = 10_000
+# scikit-learn takes minutes beyond these, and ARPACK, which factorises the graph, sooner.
+MOST_PEER_ROWS = 32_000
 MOST_PEER_CLUSTERS = 100
-SHAPES = [
-    *((10**power, 10, 5, "float64") for power in range(2, 8)),
-    (20, 2, 2, "float64"),
-    (300, 2, 3, "float64"),
-    (3000, 2, 10, "float64"),
-    (3000, 100, 10, "int16"),
-    (1000, 50_000, 5, "float32"),
-    (100_000, 20, 100, "float32"),
-    (100_000, 20, 1000, "float32"),
-    (1_000_000, 10, 5, "copies"),
+MOST_ARPACK_ROWS = 3200
+NEW_ROWS = 100_000
+SIZES_A_DECADE = 6
+INPUTS = [
+    ("float64", 20, 2, 2),
+    *(("float64", 10**power, 10, 5) for power in range(2, 8)),
+    ("float64", 300, 2, 3),
+    ("float64", 3000, 2, 10),
+    ("int16", 3000, 100, 10),
+    ("float32", 1000, 50_000, 5),
+    ("float32", 10_000, 20, 100),
+    ("float32", 100_000, 20, 1000),
+    ("copies", 1_000_000, 10, 5),
+    ("pandas", 1000, 10, 5),
+    ("pandas", 1_000_000, 10, 5),
+    ("polars", 1_000_000, 10, 5),
+    ("dask", 1_000_000, 10, 5),
+    *(("text", n_rows, 50_000, 5) for n_rows in (100, 1000, 10_000, 1_000_000)),
+    *(("graph", n_rows, n_rows, 5) for n_rows in (100, 1000, 10_000, 1_000_000)),
 ]
 
 
-def blobs(n_rows, n_columns, k, kind):
-    """Gaussian clusters that just touch. "copies" repeats a thousand rows."""
-    rng = np.random.default_rng(0)
-    y = rng.integers(k, size=1000 if kind == "copies" else n_rows)
-    X = rng.standard_normal((len(y), n_columns), np.float32)
-    X += rng.standard_normal((k, n_columns), np.float32)[y] * np.float32(6 / n_columns**0.4)
-    if kind == "copies":
-        drawn = rng.integers(len(y), size=n_rows)
-        return X[drawn], y[drawn]
-    return (100 * X).astype(kind), y
+def seconds_of(call):
+    """The median of as many calls as fit in about half a second."""
+    start = time.perf_counter()
+    call()
+    first = time.perf_counter() - start
+    return first if first > 0.5 else median_seconds(call, int(np.clip(0.5 / first, 3, 15)))
 
 
-def row(n_rows, n_columns, k, kind):
-    X, y = blobs(n_rows, n_columns, k, kind)
-    timed = partial(median_seconds, repeats=9 if X.size <= 30_000 else 1)
-    model = eigencut.SpectralClustering(k, random_state=0)
-    seconds = [timed(lambda: model.fit(X))]
-    seconds.append(timed(lambda: eigencut.SpectralClustering(random_state=0).fit(X)))
-    seconds.append(timed(lambda: model.recut(k + 1)))
-    seconds += [timed(partial(call, X[:100_000])) for call in (model.predict, model.transform)]
+def peer_seconds(kind, X, k):
+    if X.shape[0] > MOST_PEER_ROWS or k > MOST_PEER_CLUSTERS:
+        return np.nan
+    names = ["lobpcg", "amg", *["arpack"] * (X.shape[0] <= MOST_ARPACK_ROWS)]
+    solvers = (METHODS[f"sklearn_{name}"] for name in names)
+    return min(seconds_of(partial(solver, X, k, kind == "graph", 0)) for solver in solvers)
+
+
+def default_model(kind, k):
+    affinity = "precomputed" if kind == "graph" else "auto"
+    return eigencut.SpectralClustering(k, affinity=affinity, random_state=0)
+
+
+def after_fit(model, X):
+    """The seconds of predict, transform, save and load."""
+    new = X[:NEW_ROWS]
+    calls = [getattr(model, name, None) for name in ("predict", "transform")]
+    seconds = [seconds_of(lambda c=call: np.asarray(c(new))) if call else np.nan for call in calls]
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "model.eigencut"
-        seconds += [timed(lambda: model.save(path)), timed(lambda: eigencut.load(path))]
-    peer = ["", ""]
-    if n_rows <= MOST_PEER_ROWS and k <= MOST_PEER_CLUSTERS:
-        solvers = (METHODS[f"sklearn_{name}"] for name in ("arpack", "lobpcg", "amg"))
-        best = min(timed(partial(solver, X, k, False, 0)) for solver in solvers)
-        peer = [f"{1000 * best:,.1f}", f"{best / seconds[0]:.1f}x"]
-    score = adjusted_rand_score(y[:100_000], model.labels_[:100_000])
-    name = f"{n_rows:,} x {n_columns:,} {kind}, k = {k:,}"
-    return [name, f"{score:.2f}", *(f"{1000 * value:,.1f}" for value in seconds), *peer]
+        calls = partial(model.save, path), partial(eigencut.load, path)
+        return seconds + [seconds_of(call) for call in calls]
+
+
+def cells(seconds, peer):
+    """Milliseconds, and the speed-up of the first over the peer."""
+    shown = [f"{1000 * value:,.{int(value < 0.1)}f}" for value in (*seconds, peer)]
+    return ["" if "nan" in cell else cell for cell in (*shown, f"{peer / seconds[0]:.1f}x")]
+
+
+def features(options):
+    def row(kind, n_rows, n_columns, k):
+        X, y = make(kind, n_rows, n_columns, k)
+        model, automatic = default_model(kind, k), default_model(kind, "auto")
+        fits = [lambda: np.asarray(model.fit(X).labels_), lambda: automatic.fit(X)]
+        seconds = [seconds_of(call) for call in (*fits, lambda: model.recut(k + 1))]
+        score = adjusted_rand_score(y[:NEW_ROWS], np.asarray(model.labels_[:NEW_ROWS]))
+        name = f"{n_rows:,} x {n_columns:,} {kind}, k = {k:,}"
+        timings = cells(seconds + after_fit(model, X), peer_seconds(kind, X, k))
+        return [name, f"{score:.2f}", *timings]
+
+    for kind in ("float32", "text", "graph", "dask"):
+        default_model(kind, "auto").fit(make(kind, 5000, 500, 3)[0])  # loads the kernels
+    names = ["Fit", "Fit, k automatic", "Recut", "Predict", "Transform", "Save", "Load"]
+    header = ["Input", "ARI", *names, "scikit-learn", "Speed-up"]
+    print_table("The default method, in milliseconds", header, (row(*each) for each in INPUTS))
+
+
+def estimators(options):
+    def rows(n_rows):
+        X, _ = make("float32", n_rows, 20, 5)
+        peer = peer_seconds("float32", X, 5)
+        for name in names:
+            model = getattr(eigencut, name)(5, random_state=0)
+            seconds = [seconds_of(partial(model.fit, X)), *after_fit(model, X)]
+            yield [name, f"{n_rows:,}", *cells(seconds, peer)]
+
+    names = ["SpectralEmbedding", "NHASC", "GraphLearningClustering", "AutoencoderClustering"]
+    for name in names:
+        getattr(eigencut, name)(5).fit(make("float32", 5000, 20, 5)[0])
+    header = ["Estimator", "Rows", "Fit", "Predict", "Transform", "Save", "Load"]
+    print_table(
+        "The other estimators on 20 columns and 5 clusters, in milliseconds",
+        [*header, "scikit-learn", "Speed-up"],
+        (row for power in range(2, 7) for row in rows(10**power)),
+    )
+
+
+def peak_bytes(call):
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def scaling(options):
+    def costs(kind, n_rows, n_columns):
+        X, _ = make(kind, n_rows, n_columns, 5)
+        fit = partial(default_model(kind, 5).fit, X)
+        figures = seconds_of(fit), peak_bytes(fit), peer_seconds(kind, X, 5)
+        if options.verbose:
+            print(
+                kind,
+                n_rows,
+                n_columns,
+                f"{figures[1] / 1e6:.1f} MB",
+                *cells(figures[:1], figures[2]),
+            )
+        return figures
+
+    def row(kind, n_columns, decades):
+        sizes = np.logspace(2, 2 + decades, decades * SIZES_A_DECADE + 1).round().astype(int)
+        costs(kind, 5000, n_columns)
+        seconds, peaks, peers = np.array([costs(kind, size, n_columns) for size in sizes]).T
+
+        def worst(values, steps):
+            growth = values[steps:] / values[:-steps]
+            return f"{growth.max():.1f}x from {sizes[growth.argmax()]:,}"
+
+        leads = peers / seconds
+        return [
+            f"{kind}, {n_columns:,} columns" if n_columns else kind,
+            f"{sizes[-1]:,}",
+            worst(seconds, 1),
+            worst(seconds, SIZES_A_DECADE),
+            worst(peaks, SIZES_A_DECADE),
+            f"{np.nanmin(leads):.1f}x at {sizes[np.nanargmin(leads)]:,}",
+        ]
+
+    work = [("float64", 2, 5), ("float64", 10, 5), ("float32", 200, 4)]
+    work += [("text", 20_000, 4), ("graph", 0, 4)]
+    growths = ["Time, 1.47x rows", "Time, 10x rows", "Memory, 10x rows"]
+    print_table(
+        "The worst growth in a fit's cost, from 100 rows up",
+        ["Input", "Up to", *growths, "Least speed-up"],
+        (row(*each) for each in work),
+    )
 
 
 if __name__ == "__main__":
-    warnings.simplefilter("ignore")
-    row(5000, 60, 3, "float32")  # loads every kernel
-    features = ["Fit", "Fit, k automatic", "Recut", "Predict", "Transform", "Save", "Load"]
-    print_table(
-        "Milliseconds. Predict and transform take the first 100,000 rows at most.",
-        ["Input", "ARI", *features, "scikit-learn", "Speed-up"],
-        (row(*shape) for shape in SHAPES),
-    )
+    print_tables(__doc__, [features, estimators, scaling], needs_data=False, verbose=0)

@@ -29,13 +29,14 @@ def print_table(title, header, rows):
         print(f"| {' | '.join(map(str, row))} |", flush=True)
 
 
-def print_tables(description, tables, **counts):
+def print_tables(description, tables, needs_data=True, **counts):
     """Run the functions in `tables` that the command line asks for. `counts` are its options."""
     by_name = {table.__name__: table for table in tables}
     parser = argparse.ArgumentParser(
         description=description, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("data", type=Path)
+    if needs_data:
+        parser.add_argument("data", type=Path)
     parser.add_argument("--only", nargs="+", choices=by_name, default=list(by_name))
     for name, default in counts.items():
         parser.add_argument(f"--{name.replace('_', '-')}", type=int, default=default)
