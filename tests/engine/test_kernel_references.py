@@ -8,8 +8,10 @@ import scipy.sparse as sp
 from scipy.spatial.distance import cdist
 
 from eigencut.stages import affinity, membership, moves
+from eigencut.stages.features import fit_projection
 from eigencut.stages.graph import Graph, contract, tight_groups
 from eigencut.stages.neighbours import exact_neighbours
+from eigencut.stages.selection import group_count, select_least
 from eigencut.stages.sparse_search import InvertedIndex
 
 TOLL = 0.5
@@ -124,3 +126,28 @@ def test_certainty(rng):
     step = graph.dense() / graph.degree[:, None] * (labels[:, None] == labels)
     expected = np.linalg.matrix_power(step, membership.WALK_STEPS).sum(1)
     np.testing.assert_allclose(membership.certainty(graph, labels), expected, atol=1e-6)
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_selection_takes_the_least_scores_and_the_first_of_ties(seed):
+    rng = np.random.default_rng(seed)
+    n_scores, wanted = int(rng.choice([3, 50, 3000])), int(rng.choice([1, 13, 70]))
+    n_groups = group_count(wanted)
+    scores = np.full(-(-n_scores // n_groups) * n_groups, np.inf, np.float32)
+    scores[:n_scores] = rng.random(n_scores).round(seed % 5)
+    expected = np.argsort(scores, kind="stable")[: min(wanted, n_scores)]
+    chosen = np.full(wanted, -1, np.int32)
+    select_least(scores, np.empty(n_groups, np.int32), np.empty(len(scores) + 1, np.int32), chosen)
+    assert sorted(chosen[chosen >= 0]) == sorted(expected)
+
+
+@pytest.mark.parametrize("shape", [(1500, 300), (300, 3000), (40, 3000)])
+def test_principal_axes_are_orthonormal_and_hold_the_leading_variance(shape):
+    rng = np.random.default_rng(0)
+    rows = rng.normal(size=(shape[0], 20)) @ rng.normal(size=(20, shape[1]))
+    rows += rng.normal(size=shape) + 5
+    axes = fit_projection(rows, np.ones(len(rows)), False, rng).axes
+    centred = rows - rows.mean(axis=0)
+    leading = np.square(np.linalg.svd(centred, compute_uv=False)[:20]).sum()
+    np.testing.assert_allclose(axes.T @ axes, np.eye(axes.shape[1]), atol=1e-4)
+    assert np.square(centred @ axes[:, :20]).sum() > 0.999 * leading

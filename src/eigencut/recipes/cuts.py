@@ -52,7 +52,8 @@ def _cuts_by_toll(
     pieces = partition.make_pieces(graph, spectrum, count, rng)
     for multiple in (partition.LIGHT_TOLL, partition.HEAVY_TOLL):
         toll = multiple * partition.toll_for(graph, spectrum.values, count)
-        labels = partition.refined_cut(graph, pieces, count, toll, rng)
+        labels = partition.merge_pieces(graph, pieces, count, toll, rng)
+        labels = partition.polish_in_groups(graph, labels, toll)
         yield Cut(labels, toll)
         masses = np.bincount(labels, graph.mass)
         if masses.min() > EVEN * masses.mean():
@@ -79,7 +80,8 @@ def _cut_points(
         spectrum = replace(spectrum, vectors=spectrum.vectors[rest])
     pieces = partition.make_pieces(graph, spectrum, count, rng)
     toll = partition.toll_for(graph, spectrum.values, count - n_outposts)
-    inner = partition.refined_cut(graph, pieces, count - n_outposts, toll, rng)
+    inner = partition.merge_in_stages(graph, pieces, count - n_outposts, toll, rng)
+    inner = partition.polish_in_groups(graph, inner, toll)
     # 3. A mixture of Gaussians redraws boundaries that rest on few or unreliable edges.
     if network.spacing is not None:
         cloud = mixture.Cloud(space.index.points()[rest], weights[rest], network.spacing[rest])

@@ -8,8 +8,8 @@ import numpy as np
 import scipy.linalg
 
 from eigencut.compute.devices import active_device
-from eigencut.compute.rows import require_finite, to_dense
-from eigencut.compute.threads import map_blocks
+from eigencut.compute.rows import require_finite, sample_block_rows, to_dense
+from eigencut.compute.threads import fill_blocks, map_blocks
 from eigencut.compute.types import Array, Matrix
 
 # Search time grows with the width, and later principal components are mostly noise.
@@ -27,6 +27,11 @@ TILE_VALUES = 2**17
 FARTHEST = 1e15
 # Rows beyond this multiple of nearly all the others are wild, and set neither scale nor axes.
 WILD = 1e3
+# The origin and that multiple are gauged on this many rows: the fewer, the wider they are.
+GAUGE_ROWS = (32, 256)
+GAUGE_VALUES = 2**20
+# Rows, or columns, in each thread's share of a product.
+PRODUCT_BLOCK = 1024
 
 
 @dataclass(frozen=True)
@@ -118,9 +123,11 @@ def fit_projection(
     """
     sample = unit_rows(sample) if cosine else sample
     # A middling row, unlike the mean, is not dragged away by an outlier or moved by repeats.
-    some = sample if unit_free else sample[:: len(sample) // 256 + 1]
-    distinct = some[np.unique(line_keys(some), return_index=True)[1]].astype(np.float64)
-    origin = distinct[len(distinct) // 2].copy()
+    gauged = int(np.clip(GAUGE_VALUES // sample.shape[1], *GAUGE_ROWS))
+    some = sample if unit_free else sample[:: len(sample) // gauged + 1]
+    in_line = np.unique(line_keys(some), return_index=True)[1]
+    origin = some[in_line[len(in_line) // 2]].astype(np.float64)
+    distinct = some[in_line[:: len(in_line) // (gauged + 1) + 1]]
     extent = np.maximum(sample.max(0) - origin, origin - sample.min(0)).max()
     usual = float(np.quantile(np.abs(distinct - origin).max(axis=1), 0.99, method="lower"))
     has_wild = 0 < WILD * usual < extent
@@ -130,7 +137,8 @@ def fit_projection(
     )
     if sample.shape[1] <= width:
         return replace(plain, cosine=cosine)
-    points = plain._on_host(sample)
+    block = sample_block_rows(sample.shape[1])
+    points = fill_blocks(lambda rows: plain._on_host(sample[rows]), len(sample), block)
     axes = _principal_axes(points.clip(-1, 1) if has_wild else points, weights, width, rng)
     return replace(plain, cosine=cosine, axes=axes)
 
@@ -143,8 +151,10 @@ def _covariance_product(points: Array) -> Callable[[Array], Array]:
         return covariance_product(device, points)
 
     def times(basis: Array) -> Array:
-        parts = map_blocks(lambda rows: points[rows].T @ (points[rows] @ basis), len(points), 1024)
-        return np.sum(parts, axis=0)
+        def of_rows(rows: slice) -> Array:
+            return points[rows].T @ (points[rows] @ basis)
+
+        return np.sum(map_blocks(of_rows, len(points), PRODUCT_BLOCK), axis=0)
 
     return times
 
@@ -153,11 +163,25 @@ def _principal_axes(points: Array, weights: Array, width: int, rng: np.random.Ge
     shares = (weights / weights.sum()).astype(np.float32)
     points -= shares @ points
     points *= np.sqrt(shares)[:, None]
+    n_rows, n_columns = points.shape
+    if not width + SPARE_DIRECTIONS < n_rows < n_columns:
+        return _leading_directions(points, width, POWER_STEPS, rng)
+    # Mixes of the rows are then the smaller problem. Turning them into axes is a further step.
+    mixes = _leading_directions(points.T, width, POWER_STEPS - 1, rng)
+    axes = fill_blocks(lambda columns: points[:, columns].T @ mixes, n_columns, PRODUCT_BLOCK)
+    return _orthonormal(axes)
+
+
+def _orthonormal(basis: Array) -> Array:
+    return np.ascontiguousarray(scipy.linalg.qr(basis, mode="economic", check_finite=False)[0])
+
+
+def _leading_directions(points: Array, width: int, steps: int, rng: np.random.Generator) -> Array:
     covariance_times = _covariance_product(points)
     n_directions = min(width + SPARE_DIRECTIONS, points.shape[1])
     basis = rng.standard_normal((points.shape[1], n_directions), np.float32)
-    for _ in range(POWER_STEPS):
-        basis = scipy.linalg.qr(covariance_times(basis), mode="economic", check_finite=False)[0]
+    for _ in range(steps):
+        basis = _orthonormal(covariance_times(basis))
     images = covariance_times(basis)
     variances, rotation = np.linalg.eigh((basis.T @ images).astype(np.float64))
     held = variances[::-1].cumsum()

@@ -21,6 +21,8 @@ from eigencut.stages.kmeans import group_means, kmeans, lloyd
 from eigencut.stages.partition import cut_cost
 from eigencut.stages.sampling import spread_sample
 
+# A cut that parts a smaller share of the edges has no boundary to speak of.
+CLEAN_SHARE = 0.005
 # The misfit is the log density, a feature, that a mixture loses to the neighbours' own estimate.
 # It is about 0 for Gaussians, 0.1 for blobs with heavy tails, and 0.18 for uniform boxes.
 GAUSSIAN_MISFIT = 0.02
@@ -68,7 +70,7 @@ def reconsider(
 ) -> Array:
     """Return a mixture's labels if it describes the cloud, or else the cut's, smoothed."""
     parted = _edges_parted(graph, labels)
-    if parted == 0:
+    if parted <= CLEAN_SHARE * len(graph.targets):
         return labels
     if (best := _best_mixture(cloud, labels, rng)) is not None:
         rival, misfit = best

@@ -12,6 +12,8 @@ LEAST_GAIN = 1e-12
 MERGE_NOISE = 0.3
 # Moves settle in a few sweeps; this only bounds the case where they do not.
 PIECE_SWEEPS = 20
+# A search ends after this many fruitless attempts in a row for each cluster.
+PATIENCE = 1.5
 
 
 @kernel
@@ -169,13 +171,16 @@ def _search(
     count: int,
     toll: float,
     sweeps: int,
+    patience: int,
     dissolved: Array,
     luck: Array,
     trial: Array,
     waiting: Array,
 ) -> None:
-    lowest = np.inf
+    lowest, improved = np.inf, 0
     for attempt in range(len(dissolved)):
+        if attempt > improved + patience:
+            break
         n_groups, names = 0, np.zeros((2, len(labels)), np.int32)
         for node in dissolved[attempt]:
             if node >= 0:
@@ -195,8 +200,8 @@ def _search(
         cost = 0.0
         for cluster in range(count):
             cost += (tallies[0, cluster] + toll) / tallies[1, cluster]
-        if cost < lowest:
-            lowest = cost
+        if cost < lowest * (1 - LEAST_GAIN):
+            lowest, improved = cost, attempt
             for node in range(len(labels)):
                 labels[node] = trial[node]
 
@@ -216,8 +221,8 @@ def search(
         dissolved[2::2, 1] = graph.targets[edges[1::2]]
         dissolved[3::3, 2] = rng.integers(len(graph), size=attempts // 3)
     luck = rng.lognormal(0, MERGE_NOISE, len(graph) + attempts)
-    labels = labels.astype(np.int32)
+    labels, patience = labels.astype(np.int32), round(PATIENCE * count)
     arrays = graph.starts, graph.targets, graph.weights, graph.degree, graph.mass
     scratch = np.empty_like(labels), np.empty(len(graph), np.bool_)
-    _search(*arrays, labels, count, toll, PIECE_SWEEPS, dissolved, luck, *scratch)
+    _search(*arrays, labels, count, toll, PIECE_SWEEPS, patience, dissolved, luck, *scratch)
     return labels

@@ -13,6 +13,9 @@ from eigencut.stages.distances import group_by, scan_cells, scan_panels
 
 # Enough queries that each cell's points are used many times while they are in cache.
 PROBED_BLOCK = 4096
+# Fewer queries are still shared among threads, in this many blocks of at least this size.
+FEWEST_BLOCKS = 4
+LEAST_PROBED_BLOCK = 512
 
 
 @dataclass(frozen=True)
@@ -117,8 +120,9 @@ class CellIndex:
 
             return probe(device, self, queries, count, probes)
         found = Neighbours.none(len(queries), count)
+        block = min(max(len(queries) // FEWEST_BLOCKS + 1, LEAST_PROBED_BLOCK), PROBED_BLOCK)
         map_blocks(
-            lambda rows: self._probe(queries[rows], probes, found[rows]), len(queries), PROBED_BLOCK
+            lambda rows: self._probe(queries[rows], probes, found[rows]), len(queries), block
         )
         return found
 

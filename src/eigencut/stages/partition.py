@@ -19,7 +19,7 @@ from eigencut.stages.rounding import exactly
 # Beyond this, more eigenvectors cost more than they help.
 MOST_VECTORS = 64
 # Pieces for each eigenvector wanted; merging them takes memory that grows as their square.
-PIECES_PER_VECTOR = 3
+PIECES_PER_VECTOR = 2
 MOST_PIECES = 3000
 PIECE_ROUNDS = 5
 # The last vectors are mostly noise, so they fade by this power of their distance from the end.
@@ -37,9 +37,7 @@ HEAVY_TOLL = 1.5
 ATTEMPTS_PER_CLUSTER = 4
 ATTEMPT_WORK = 600_000
 SWEEPS = 20
-# Beyond this many edges, each pass over them takes too long to cut more than once.
-MOST_REFINED_EDGES = 8_000_000
-# Beyond this many, a stray patch is too small a share of its cluster to be worth the passes.
+# Beyond this many edges, a stray patch is too small a share of its cluster to be worth the passes.
 MOST_GROUPED_EDGES = 1_000_000
 # An edge this much lighter than those around it does not hold a piece together.
 WEAK_SHARE = 0.05
@@ -116,22 +114,19 @@ def merge_pieces(
     return labels
 
 
-def refined_cut(
+def merge_in_stages(
     graph: Graph, pieces: Array, count: int, toll: float, rng: np.random.Generator
 ) -> Array:
-    """Merge the pieces into `count` clusters."""
-    if len(graph.targets) > MOST_REFINED_EDGES:
-        return merge_pieces(graph, pieces, count, toll, rng)
-    # The pieces' rough edges misprice cuts, so stop half-way and polish them first.
+    """Among points, the pieces' rough edges misprice cuts. So stop half-way, and polish them."""
     halves = merge_pieces(graph, pieces, 2 * count, toll / 2, rng)
     labels = merge_pieces(graph, halves, count, toll, rng)
-    labels = merge_pieces(graph, overlay(overlay(pieces, halves), labels), count, toll, rng, labels)
-    small = len(graph.targets) <= MOST_GROUPED_EDGES
-    return polish_in_groups(graph, labels, toll) if small else labels
+    return merge_pieces(graph, overlay(overlay(pieces, halves), labels), count, toll, rng, labels)
 
 
 def polish_in_groups(graph: Graph, labels: Array, toll: float) -> Array:
     """Move ever smaller groups of nodes: a patch on the wrong side cannot cross node by node."""
+    if len(graph.targets) > MOST_GROUPED_EDGES:
+        return labels
     groups = overlay(tight_groups(graph, GROUP_SIZE), labels)
     if 4 * (labels.max() + 1) < groups.max() < LEAST_SHRINK * len(graph):
         coarse = np.empty(groups.max() + 1, np.int32)

@@ -40,7 +40,8 @@ RESOLUTION = 5e-7
 WILD_ROWS = 20
 # Cells searched for a node's neighbours: recall is about 0.95 on images.
 GRAPH_PROBES = 7
-# Distance terms that cost about ten milliseconds: a search that small may as well be wider.
+# Distance terms that cost about ten milliseconds: a search that small may as well be wider, unless
+# there are few features, when the nearest cells hold all the neighbours.
 CHEAP_SEARCH = 400_000_000
 
 
@@ -68,7 +69,8 @@ class Representatives:
             found = self.space.index.search(self.space.index.rows, count)
         else:
             n_cells = len(self.space.index.members.starts) - 1
-            probes = GRAPH_PROBES + CHEAP_SEARCH * n_cells // (len(self) * self.points.size)
+            spare = CHEAP_SEARCH * n_cells // (len(self) * self.points.size)
+            probes = GRAPH_PROBES + min(spare, self.points.shape[1] // 2)
             found = self.space.index.search(self.points, count, probes)
         # A node is its own nearest unless another ties with it.
         others = found.index != np.arange(len(self))[:, None]

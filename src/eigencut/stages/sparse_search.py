@@ -7,10 +7,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from eigencut.compute.jit import kernel
-from eigencut.compute.lanes import WIDTH, any_below, load, pop_least, store
+from eigencut.compute.lanes import WIDTH, load, store
 from eigencut.compute.threads import map_blocks
 from eigencut.compute.types import Array, Sparse
 from eigencut.stages.neighbours import Neighbours
+from eigencut.stages.selection import group_count, select_least
 
 # A query reads the rows of its rarest columns until it has read this many. Common columns cost
 # the most and say the least.
@@ -34,10 +35,10 @@ def _shortlist(
     lengths: Array,
     budget: int,
     scores: Array,
-    best: Array,
+    n_groups: int,
     nearest: Array,
 ) -> None:
-    last = nearest.shape[1] - 1
+    minima, rows = np.empty(n_groups, np.int32), np.empty(len(scores) + 1, np.int32)
     for query in range(len(nearest)):
         for offset in range(0, len(lengths), WIDTH):
             store(scores, offset, load(lengths, offset))
@@ -50,16 +51,7 @@ def _shortlist(
             read += high - low
             if read > budget:
                 break
-        for offset in range(0, len(lengths), WIDTH):
-            sums = load(scores, offset)
-            while any_below(sums, best[query, last]):
-                value, lane, sums = pop_least(sums)
-                place = last
-                while place > 0 and best[query, place - 1] > value:
-                    best[query, place] = best[query, place - 1]
-                    nearest[query, place] = nearest[query, place - 1]
-                    place -= 1
-                best[query, place], nearest[query, place] = value, offset + lane
+        select_least(scores, minima, rows, nearest[query])
 
 
 @kernel
@@ -121,7 +113,9 @@ class InvertedIndex:
         postings, rows = _parts(self.postings), _parts(self.rows)
         # The shift keeps scores positive for the kernel, given that no query is longer than it.
         shift = 4 * self.lengths.max() + 1e-30
-        padded = np.full(-(-len(self.lengths) // WIDTH) * WIDTH, np.inf, np.float32)
+        listed = int(CANDIDATE_FACTOR * count) + LEAST_CANDIDATES
+        n_groups = group_count(listed)
+        padded = np.full(-(-len(self.lengths) // n_groups) * n_groups, np.inf, np.float32)
         padded[: len(self.lengths)] = self.lengths + shift
         found = Neighbours.none(queries.shape[0], count)
 
@@ -131,14 +125,14 @@ class InvertedIndex:
             starts, columns, values = _parts(asked)
             lengths = squared_lengths(asked)
             shrink = np.sqrt(shift / 4 / np.maximum(lengths, shift / 4)).astype(np.float32)
-            short = Neighbours.none(
-                asked.shape[0], int(CANDIDATE_FACTOR * count) + LEAST_CANDIDATES
-            )
-            out = short.squared, short.index
+            short = Neighbours.none(asked.shape[0], listed)
             bounded = values * shrink.repeat(np.diff(starts))
-            _shortlist(starts, columns, bounded, *postings, padded, budget, padded.copy(), *out)
+            scratch = padded.copy(), n_groups
+            _shortlist(starts, columns, bounded, *postings, padded, budget, *scratch, short.index)
             spread = np.zeros(len(self.columns), np.float32)
-            _measure(starts, columns, values, *rows, self.lengths, spread, *out)
+            _measure(
+                starts, columns, values, *rows, self.lengths, spread, short.squared, short.index
+            )
             order = np.argsort(short.squared, axis=1, kind="stable")[:, :count]
             unseen = ((lengths if own else squared_lengths(queries[block])) - lengths).clip(0)
             found.index[block] = np.take_along_axis(short.index, order, 1)

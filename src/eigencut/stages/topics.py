@@ -32,6 +32,8 @@ def smooth_topics(graph: Graph, rows: Sparse, weights: Array, labels: Array, tol
             near = walk @ (members / (members.sum(axis=0) + 1e-30))
             fits = near + (further := walk @ near) + walk @ further
         current = fits.argmax(axis=1).astype(np.int32)
+        if number == 0 and np.array_equal(current, labels):
+            return labels
     whole = np.bincount(current, minlength=count).all()
     limit = TOPIC_LENIENCE * cut_cost(graph, labels, toll)
     return current if whole and cut_cost(graph, current, toll) <= limit else labels
