@@ -14,6 +14,7 @@ from eigencut.cli.outcome import Outcome
 from eigencut.cli.placement import connected, gathered, is_streamed, on_workers
 from eigencut.cli.start_up import import_sklearn_without_pandas
 from eigencut.cli.terminal import print_outcome, showing_progress
+from eigencut.cli.wording import in_option_terms
 from eigencut.compute.extras import needs_extra
 from eigencut.compute.progress import stage
 from eigencut.files.dataset import ColumnOptions, Dataset, ReadOptions
@@ -41,9 +42,9 @@ def run_cluster(
         dataset = _read(source, reading, destinations, seconds)
         with stage("preparing columns", seconds):
             features = _placed(learn_features(dataset, columns), scheduler)
-        with stage("clustering", seconds):
-            model = method.estimator(features.is_graph).fit(features.values)
-            labels = gathered(model.labels_)
+        model = method.estimator(features.is_graph)
+        with stage("clustering", seconds), in_option_terms(model):
+            labels = gathered(model.fit(features.values).labels_)
         outcome = Outcome(source, dataset, features, model, labels, True, seconds)
         _write_rows(outcome, destinations)
         if destinations.model:
@@ -74,7 +75,7 @@ def run_predict(
             features = _placed(repeat_features(dataset, model), scheduler)
         # The columns have been matched, and scikit-learn would warn that an array has no names.
         vars(model).pop("feature_names_in_", None)
-        with stage("predicting", seconds):
+        with stage("predicting", seconds), in_option_terms(model):
             labels = gathered(model.predict(features.values))
         outcome = Outcome(source, dataset, features, model, labels, False, seconds)
         _write_rows(outcome, destinations)

@@ -5,6 +5,7 @@ from typing import Any
 
 import eigencut
 from eigencut.cli.options import Method
+from eigencut.cli.wording import OPTIONS
 
 _PUBLISHED = {
     Method.nhasc: "NHASC",
@@ -31,5 +32,5 @@ class MethodChoice:
         if parameters["n_clusters"] == "auto" and estimator.n_clusters != "auto":
             raise ValueError(f"--method {method} cannot choose the number of clusters: add -k.")
         if unknown := sorted(parameters.keys() - estimator.get_params().keys()):
-            raise ValueError(f"--method {method} does not take --{unknown[0].replace('_', '-')}.")
+            raise ValueError(f"--method {method} does not take {OPTIONS[unknown[0]]}.")
         return estimator.set_params(**parameters)
