@@ -274,6 +274,14 @@ def test_demo(run):
         assert float(ours) > 0.95 > float(k_means)
 
 
+def test_the_view_of_streamed_rows_counts_the_whole_file(run, monkeypatch):
+    figures = []
+    monkeypatch.setattr("eigencut.cli.report._VIEWED_ROWS", 60)
+    monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda f, *_, **__: figures.append(f))
+    run("cluster points.npy -k 3 --report report.html")
+    assert figures[0].axes[0].get_xlabel() == "the two columns\n60 of 150 rows"
+
+
 def test_the_report_in_a_browser(run, tmp_path):
     chromium = shutil.which("chromium") or shutil.which("chromium-browser")
     if not chromium:

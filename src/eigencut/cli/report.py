@@ -52,11 +52,23 @@ def write_report(path: Path, outcome: Outcome) -> None:
         headings=headings,
         typical_rows=typical_rows,
         full_effect=_FULL_EFFECT,
-        view=_picture(lambda ax: plot.clusters(*_viewed(outcome), ax=ax), 9.6, 5.4),
+        view=_picture(lambda ax: _draw_view(outcome, ax), 9.6, 5.4),
         spectrum=_picture(lambda ax: plot.spectrum(model, ax=ax), 5.6, 2.9),
     )
     with atomic_path(path) as scratch:
         scratch.write_text(page, encoding="utf-8", errors="replace")
+
+
+def _draw_view(outcome: Outcome, ax: Axes) -> None:
+    model, values = _viewed(outcome)
+    plot.clusters(model, values, ax=ax)
+    if values.shape[0] < len(outcome.labels):
+        # The caption would give the size of the sample as that of the file.
+        method, points = (
+            ax.get_xlabel().splitlines()[0],
+            np.asarray(ax.collections[0].get_offsets()),
+        )
+        ax.set_xlabel(f"{method}\n{len(points):,} of {outcome.size}")
 
 
 def _viewed(outcome: Outcome) -> tuple[Any, Any]:
