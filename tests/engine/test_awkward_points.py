@@ -280,3 +280,27 @@ def test_multiples_of_a_row_are_copies_under_cosine(dtype, width):
     X = np.outer(np.arange(1, 200), np.random.default_rng(0).random(width)).astype(dtype)
     with pytest.raises(ValueError, match="only 1 distinct"):
         fit(X, 3, metric="cosine")
+
+
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("n_constant", [9, 10, 499])
+def test_constant_columns_change_no_label(n_constant, seed):
+    X, _ = blobs([100] * 3, [[0], [4], [8]], seed=seed)
+    assert agreement(fit(np.pad(X, [(0, 0), (0, n_constant)]), 3).labels_, fit(X, 3).labels_) > 0.95
+
+
+def test_a_document_of_unseen_words_has_no_confidence():
+    X, _ = documents()
+    model = fit(sp.hstack([X, sp.csr_array((X.shape[0], 5))], "csr"), 3)
+    assert model.confidence(sp.csr_array(np.eye(1, X.shape[1] + 5, X.shape[1]))) == [0]
+
+
+def test_a_kernel_names_its_limit_on_clusters():
+    with pytest.raises(ValueError, match="at most 3,000 rows"):
+        fit(blobs([4000])[0], 3001, affinity="rbf")
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_default_gamma_parts_small_noisy_moons(seed):
+    X, y = make_moons(200, noise=0.08, random_state=seed)
+    assert agreement(fit(X, 2, affinity="rbf").labels_, y) > 0.95

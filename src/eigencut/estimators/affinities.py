@@ -19,9 +19,13 @@ PRECOMPUTED = ("precomputed", "precomputed_nearest_neighbors")
 GRAPHS = ("auto", "nearest_neighbors", *PRECOMPUTED)
 # Kernels that fall with distance, and the distance that `gamma` multiplies in each.
 DISTANCE_OF = {"rbf": "euclidean", "laplacian": "manhattan"}
-# Up to this quantile of remoteness, a row's neighbours lie within this many of a kernel's scales.
+# A typical row's seventh neighbour lies this many of a kernel's scales away, as a wider kernel
+# bridges narrow gaps. The remotest row's lies within this many, or it would be cut off.
+TYPICAL_SCALES = 2.0
+MOST_SCALES = 3.5
+# A row is an outlier beyond this multiple of this quantile of remoteness.
+OUTLIER = 2.0
 OUTSKIRTS = 0.98
-MOST_SCALES = 1.5
 
 
 class AffinityOptions:
@@ -78,6 +82,11 @@ class AffinityOptions:
                 return networks.precomputed_neighbours(source, matrix, n_neighbors)
             least_nodes = n_clusters if for_cutting else matrix.shape[0]
             return networks.precomputed(source, matrix, least_nodes, regularise=for_cutting)
+        if n_clusters > networks.EXACT_ROWS:
+            raise ValueError(
+                f"A kernel is taken between at most {networks.EXACT_ROWS:,} rows, which is too few "
+                f"for {n_clusters:,} clusters. Use affinity='auto', and leave gamma unset."
+            )
         if callable(affinity):
             return networks.kernel(source, self._call_affinity, lambda _: "Check the callable.")
         similarity = partial(self._named_kernel, affinity, source.diagnostics.facts)
@@ -100,17 +109,16 @@ class AffinityOptions:
 
 
 def _suitable_gamma(name: str, rows: Matrix) -> float:
-    """The gamma under which a typical row's seventh neighbour has a weight of 1 / e,
-    lowered if that would leave the outskirts of a cluster unlinked."""
-    distances = np.sort(
-        pairwise_distances(rows[:: rows.shape[0] // 200 + 1], rows, DISTANCE_OF[name])
-    )
+    """The gamma under which a typical row's seventh neighbour is faintly linked, lowered if that
+    would leave the outskirts of a cluster unlinked."""
+    distances = np.sort(pairwise_distances(rows, metric=DISTANCE_OF[name]))
     apart = distances > 1e-6 * np.quantile(distances[:, -1 - rows.shape[0] // 100], 0.9)
     place = np.minimum((~apart).sum(axis=1) + min(6, rows.shape[0] // 6), rows.shape[0] - 1)
-    typical, remote = np.quantile(
-        distances[np.arange(len(place)), place], [0.5, OUTSKIRTS], method="lower"
+    typical, remote, remotest = np.quantile(
+        distances[np.arange(len(place)), place], [0.5, OUTSKIRTS, 1], method="lower"
     )
-    scale = float(max(typical, remote / MOST_SCALES)) or 1.0
+    reach = min(remotest, OUTLIER * remote)
+    scale = float(max(typical / TYPICAL_SCALES, reach / MOST_SCALES)) or 1.0
     return scale ** (-2 if name == "rbf" else -1)
 
 

@@ -12,11 +12,10 @@ from eigencut.compute.devices import tensor_rows
 from eigencut.compute.rows import ArrayRows, Rows
 from eigencut.compute.sources import outside_rows
 from eigencut.compute.types import Array
+from eigencut.recipes.counts import MOST_UNPROMPTED
 
 # Merging pieces takes time and memory that grow with the square of this.
 MOST_CLUSTERS = 5000
-# How many clusters "auto" looks for without `max_clusters`.
-MOST_UNPROMPTED = 150
 
 
 def _refuse(name: str, value: Any, wanted: str, also: Collection[Any]) -> None:

@@ -13,6 +13,7 @@ import numpy as np
 from eigencut.compute.types import Array
 from eigencut.recipes.model import Network
 from eigencut.stages import block_model, mixture, partition
+from eigencut.stages.affinity import tempered
 from eigencut.stages.eigenvectors import Spectrum
 from eigencut.stages.graph import Graph
 from eigencut.stages.spaces import DenseSpace, SparseSpace
@@ -84,7 +85,8 @@ def _cut_points(
     inner = partition.polish_in_groups(graph, inner, toll)
     # 3. A mixture of Gaussians redraws boundaries that rest on few or unreliable edges.
     if network.spacing is not None:
-        cloud = mixture.Cloud(space.index.points()[rest], weights[rest], network.spacing[rest])
+        parts = space.index.points(), tempered(weights), network.spacing
+        cloud = mixture.Cloud(*(part[rest] for part in parts))
         inner = mixture.reconsider(graph, cloud, inner, toll, rng)
     labels[rest] = n_outposts + inner
     return Cut(labels, whole_toll)

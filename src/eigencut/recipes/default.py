@@ -1,17 +1,16 @@
 """The default method: eigenvectors, then the cheapest tolled cut of their pieces."""
 
 from dataclasses import dataclass, replace
-from typing import Any
 
 import numpy as np
 
 from eigencut.compute.progress import say, stage
 from eigencut.compute.types import Array
+from eigencut.recipes.counts import plainer_graph, rank_counts
 from eigencut.recipes.cuts import refined_cut
 from eigencut.recipes.model import Clustering, Diagnostics, Network
 from eigencut.recipes.networks import Built, Source
 from eigencut.stages import partition, rounding
-from eigencut.stages.cluster_count import rank_counts
 from eigencut.stages.eigenvectors import Spectrum, solve
 from eigencut.stages.graph import Graph
 from eigencut.stages.library_solvers import finish_with
@@ -28,7 +27,6 @@ MOST_VECTOR_VALUES = 2**25
 KMEANS_RESTARTS = 10
 # With the count unknown, solve as for this many clusters: 32 vectors, which can reveal far more.
 EXPECTED_CLUSTERS = 12
-MOST_CANDIDATES = 10
 
 
 @dataclass(frozen=True)
@@ -50,35 +48,17 @@ def cluster(built: Built, counts: range, choices: Choices, source: Source) -> Cl
         spectrum = eigenvectors(network.graph, counts[0], choices, rng, diagnostics)
         labels = cut(network, spectrum, counts[0], choices, rng, diagnostics)
         return Clustering(network, spectrum, labels, built.anchors)
-    expected = min(max(EXPECTED_CLUSTERS, counts[0]), counts[-1])
-    spectrum = eigenvectors(network.graph, expected, choices, rng, diagnostics)
+    expected = max(EXPECTED_CLUSTERS, counts[0])
+    plainer = plainer_graph(network, diagnostics)
+    counted = network if plainer is None else replace(network, graph=plainer)
+    spectrum = eigenvectors(counted.graph, expected, choices, rng, diagnostics)
     with stage("cluster count", diagnostics.seconds):
-        dimension = diagnostics.facts.get("intrinsic_dimension")
-        candidates = _candidates(network, spectrum, dimension, counts, rng)
+        candidates = rank_counts(counted, spectrum, counts, rng, diagnostics)
     count = candidates[0]["n_clusters"]
-    if too_few_vectors(spectrum, count, choices):
+    if plainer is not None or too_few_vectors(spectrum, count, choices):
         spectrum = eigenvectors(network.graph, count, choices, rng, diagnostics)
     labels = cut(network, spectrum, count, choices, rng, diagnostics)
     return Clustering(network, spectrum, labels, built.anchors, candidates)
-
-
-def _candidates(
-    network: Network,
-    spectrum: Spectrum,
-    dimension: float | None,
-    counts: range,
-    rng: np.random.Generator,
-) -> list[dict[str, Any]]:
-    """The cluster counts worth considering, best first."""
-    ranking = rank_counts(network.graph, spectrum, dimension, counts, rng)
-    scores = dict(zip(ranking.counts.tolist(), ranking.scores.tolist(), strict=True))
-    best = int(ranking.counts[0])
-    if network.islands is not None and len(network.islands.bridges):
-        # The graph cannot see that a small island is far away, so the best count may omit it.
-        missed = network.islands.count_missed(network.weights, ranking.labels)
-        best = min(best + missed, counts[-1])
-    scores = {best: 0.0} | scores | {best: float(ranking.scores[0])}
-    return [{"n_clusters": k, "score": score} for k, score in scores.items()][:MOST_CANDIDATES]
 
 
 def too_few_vectors(spectrum: Spectrum, count: int, choices: Choices) -> bool:

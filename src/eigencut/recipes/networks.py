@@ -38,7 +38,7 @@ EXACT_ROWS = 3000
 # Asking for many neighbours leaves room for fewer nodes: the bound on their product.
 MOST_ASKED_EDGES = 20_000_000
 # A kernel that links a smaller share of the distinct rows than this leaves their labels to chance.
-LEAST_LINKED = 0.1
+LEAST_LINKED_ROWS = 0.1
 
 
 @dataclass(frozen=True)
@@ -91,11 +91,12 @@ def adaptive(source: Source, n_clusters: int, n_neighbors: int | None) -> Built:
         found = chosen.neighbours(n_neighbors or affinity.neighbour_count(len(chosen), dense))
     source.diagnostics.facts["n_neighbors"] = found.index.shape[1]
     with stage("graph", source.diagnostics.seconds):
+        tempered = affinity.tempered(weights)
         if not dense:
-            return over(chosen, affinity.sparse_graph(found, chosen.points, weights), found)
+            return over(chosen, affinity.sparse_graph(found, chosen.points, tempered), found)
         spacing, dimension = affinity.node_spacing(found), intrinsic_dimension(found)
         islands = find_islands(chosen.points, weights, found, spacing)
-        graph = affinity.adaptive_graph(found, spacing, dimension, weights, islands.bridges)
+        graph = affinity.adaptive_graph(found, spacing, dimension, tempered, islands.bridges)
     source.diagnostics.facts["intrinsic_dimension"] = dimension
     return Built(
         Network(chosen.space, weights, chosen.rows, graph, spacing, islands), chosen.anchors
@@ -144,7 +145,7 @@ def kernel(
         else:
             nodes = np.argsort(chosen.rows).astype(np.int32)
             graph = contract(_weighted(given.graph, chosen.weights[nodes]), nodes)
-    if len(graph) > 1 and np.mean(graph.degree > 0) < LEAST_LINKED:
+    if len(graph) > 1 and np.mean(graph.degree > 0) < LEAST_LINKED_ROWS:
         raise ValueError(f"The affinity between (nearly) any two rows is zero. {hint(sample)}")
     built = over(chosen, graph, chosen.neighbours(affinity.SCALE_NEIGHBOURS))
     network = replace(built.network, unit=given.unit, affinity=matrix if exact else None)

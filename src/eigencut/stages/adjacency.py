@@ -6,8 +6,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from eigencut.compute.rows import require_finite
-from eigencut.compute.threads import fill_blocks
+from eigencut.compute.threads import fill_blocks, map_blocks, rows_per_block
 from eigencut.compute.types import Array, Matrix, Sparse
+from eigencut.stages.affinity import neighbour_count
 from eigencut.stages.graph import Graph
 
 # Asymmetry, or a negative weight, below this share of the weights is only rounding.
@@ -21,6 +22,10 @@ LIGHTEST = 1e-24
 DANGLING_SHARE = 0.02
 # The share of the mean degree that regularising adds. More blurs sparse graphs' real clusters.
 LEAK = 0.2
+# A graph that links this share of all pairs is counted on its nodes' strongest links.
+FULL_SHARE = 0.5
+# Weights are heavy-tailed if their mean square is this many times their squared mean.
+HEAVY_TAIL = 4.0
 
 
 @dataclass(frozen=True)
@@ -118,6 +123,34 @@ def regularised(graph: Graph) -> Graph:
     """Add to every node's degree, so that loosely tied nodes cannot form clusters."""
     leak = np.full(len(graph), LEAK * graph.degree.mean())
     return replace(graph, mass=graph.mass + leak, leak=leak)
+
+
+def with_plain_weights(graph: Graph) -> Graph | None:
+    """The graph without a floor under all its weights, or a heavy tail, if it has either."""
+    n_nodes, weights = len(graph), graph.weights
+    count = neighbour_count(n_nodes, dense=False)
+    if len(weights) > FULL_SHARE * n_nodes**2 > count * n_nodes:
+        return _strongest_links(graph.adjacency(), count)
+    total = graph.degree.sum()
+    if len(weights) * np.einsum("i,i", weights, weights, dtype=float) <= HEAVY_TAIL * total**2:
+        return None
+    links = graph.adjacency()
+    links.data = np.log1p(weights / np.median(weights))
+    return regularised(Graph.of(links)) if graph.leak.any() else Graph.of(links)
+
+
+def _strongest_links(adjacency: Sparse, count: int) -> Graph:
+    n_nodes = adjacency.shape[0]
+
+    def of_rows(rows: slice) -> Sparse:
+        block = adjacency[rows].toarray()
+        block -= np.partition(block, 1)[:, 1:2]  # the least is the diagonal's zero
+        # Ties at the limit all stay, or a node's number would decide its links.
+        limit = np.partition(block, -count)[:, -count, None]
+        return sp.csr_array(np.where((block >= limit) & (block > 0), block, 0))
+
+    one_way = sp.vstack(map_blocks(of_rows, n_nodes, rows_per_block(20 * n_nodes)), "csr")
+    return Graph.of(one_way + one_way.T)
 
 
 def has_dangling_nodes(graph: Graph) -> bool:

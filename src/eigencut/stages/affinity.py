@@ -30,6 +30,9 @@ PEAK_HOPS = 10
 VALLEY_POWER = 1.6
 # A node's mass is its degree plus this many mean degrees, so sizes count rows more than edges.
 EVEN_MASS = 8.0
+# No node counts for more than this many times one that outweighs this share of the nodes.
+HEAVIEST = 10
+HEAVY_QUANTILE = 0.95
 # No edge is lighter, so that an outlier still follows its neighbours.
 FAINTEST = 1e-9
 # An edge that only one end chose often leads from an outlier to a hub, and counts for less.
@@ -51,6 +54,13 @@ def neighbour_count(n_nodes: int, dense: bool = True) -> int:
 
 def scale_neighbours(n_nodes: int) -> int:
     return min(SCALE_NEIGHBOURS, n_nodes // 6 + 1)
+
+
+def tempered(weights: Array) -> Array:
+    """Cap the weight of a much-repeated row, which would otherwise pay to be a cluster alone."""
+    if weights.max() <= HEAVIEST * weights.min():
+        return weights
+    return np.minimum(weights, HEAVIEST * np.quantile(weights, HEAVY_QUANTILE, method="higher"))
 
 
 def node_spacing(found: Neighbours) -> Array:

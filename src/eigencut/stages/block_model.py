@@ -5,7 +5,7 @@ from scipy.special import xlogy
 
 from eigencut.compute.types import Array
 from eigencut.stages.graph import Graph
-from eigencut.stages.moves import polish
+from eigencut.stages.moves import cuts_and_masses
 
 
 def log_likelihood(cuts: Array, volumes: Array) -> float:
@@ -22,7 +22,7 @@ def log_likelihood(cuts: Array, volumes: Array) -> float:
 
 
 def explained(graph: Graph, labels: Array) -> float:
-    return log_likelihood(polish(graph, labels, 0.0, 0)[0], np.bincount(labels, graph.degree))
+    return log_likelihood(cuts_and_masses(graph, labels)[0], np.bincount(labels, graph.degree))
 
 
 def saving(graph: Graph, cuts: Array, volumes: Array, shares: Array) -> float:

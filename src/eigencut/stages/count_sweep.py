@@ -10,7 +10,7 @@ from eigencut.stages import partition
 from eigencut.stages.block_model import saving
 from eigencut.stages.eigenvectors import Spectrum
 from eigencut.stages.graph import Graph, contract
-from eigencut.stages.moves import polish, search
+from eigencut.stages.moves import cuts_and_masses, polish, search
 
 # Attempts at a better cut for each count, and the bound on the pairs that they visit.
 MOST_ATTEMPTS = 24
@@ -51,6 +51,9 @@ class Sweep:
         first, last = np.maximum(first, 1), np.minimum(last, len(self.conductance) - 1)
         return (self.conductance[last] - self.conductance[first]) / (last - first)
 
+    def finest_conductance(self) -> float:
+        return float(self.conductance[-1] / len(self.cuts))
+
     def last_few(self, counts: Array) -> Array:
         return self.cost_between(counts - _reach(counts), counts)
 
@@ -87,7 +90,7 @@ def sweep_counts(
             finer = labels[pieces]
             polish(graph, finer, toll, partition.SWEEPS)
         cuts_made[count] = pieces, labels
-        cuts, masses = polish(coarse, labels, 0.0, 0)
+        cuts, masses = cuts_and_masses(coarse, labels)
         shares, volumes = masses / masses.sum(), np.bincount(labels, volume)
         sizes = volumes**VOLUME_POWER * (shares * volumes.sum()) ** (1 - VOLUME_POWER)
         conductance[count] = (cuts / (sizes + 1e-300)).sum()

@@ -5,14 +5,12 @@ from typing import Any
 import numpy as np
 
 from eigencut.compute.types import Array
-
-# Eigenvalues below this are zero to the solver. A thin spiral's own are only a little larger.
-ZERO = 1e-7
+from eigencut.stages.eigenvectors import NULL
 
 
 def has_more_parts(values: Array, count: int) -> bool:
     """Whether the graph falls into more than `count` parts: each has an eigenvalue of zero."""
-    return bool(np.count_nonzero(values < ZERO) > count)
+    return bool(np.count_nonzero(values < NULL) > count)
 
 
 def jumps(values: Array, counts: range) -> list[dict[str, Any]]:
@@ -25,7 +23,7 @@ def jumps(values: Array, counts: range) -> list[dict[str, Any]]:
         return [{"n_clusters": int(counts[0]), "score": 1.0}]
     if has_more_parts(values, counts[-1]):  # the jump lies beyond, and ratios here are rounding
         return [{"n_clusters": int(counts[-1]), "score": 1.0}]
-    seen = np.log(values + ZERO)
+    seen = np.log(values + NULL)
     scores = seen[tried] - seen[tried - 1]
     scores = scores / scores.sum() if scores.any() else np.full(len(tried), 1 / len(tried))
     order = np.argsort(-scores, kind="stable")

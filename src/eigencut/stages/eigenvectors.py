@@ -35,7 +35,7 @@ MOST_ROUNDS = 25
 LEAST_TOLERANCE = 2e-6
 # Far above rounding, which is all that otherwise orders the null vectors.
 CONSTANT_SHIFT = 1e-3
-# Eigenvalues below this are zero for all purposes.
+# Eigenvalues below this are zero to the solver. A thin spiral's own are only a little larger.
 NULL = 1e-7
 
 

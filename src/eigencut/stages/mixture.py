@@ -6,7 +6,7 @@ draws on all of a cluster's rows, so its boundary is better wherever it describe
 
 from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.cluster.hierarchy import fcluster, ward
@@ -15,6 +15,7 @@ from scipy.special import gammaln
 from eigencut.compute.threads import fill_blocks, rows_per_block
 from eigencut.compute.types import Array
 from eigencut.stages.affinity import scale_neighbours
+from eigencut.stages.features import MOST_WIDTH
 from eigencut.stages.gaussians import Fit, fits
 from eigencut.stages.graph import Graph
 from eigencut.stages.kmeans import group_means, kmeans, lloyd
@@ -23,6 +24,8 @@ from eigencut.stages.sampling import spread_sample
 
 # A cut that parts a smaller share of the edges has no boundary to speak of.
 CLEAN_SHARE = 0.005
+# Directions are flat if together they hold this share of the squared distance to a neighbour.
+FLAT_SHARE = 0.01
 # The misfit is the log density, a feature, that a mixture loses to the neighbours' own estimate.
 # It is about 0 for Gaussians, 0.1 for blobs with heavy tails, and 0.18 for uniform boxes.
 GAUSSIAN_MISFIT = 0.02
@@ -72,10 +75,11 @@ def reconsider(
     parted = _edges_parted(graph, labels)
     if parted <= CLEAN_SHARE * len(graph.targets):
         return labels
-    if (best := _best_mixture(cloud, labels, rng)) is not None:
+    spread = _without_flat_directions(cloud)
+    if (best := _best_mixture(spread, labels, rng)) is not None:
         rival, misfit = best
         ratio = _edges_parted(graph, rival) / parted
-        if cloud.points.shape[1] > MOST_ELLIPSOID_WIDTH:
+        if spread.points.shape[1] > MOST_ELLIPSOID_WIDTH:
             wins = ratio < SPHERE_EDGES
         elif misfit < GAUSSIAN_MISFIT:
             wins = ratio < GAUSSIAN_EDGES
@@ -84,6 +88,16 @@ def reconsider(
         if wins and _keeps_clusters(rival, labels):
             return rival
     return _smoothed(graph, cloud, labels, toll)
+
+
+def _without_flat_directions(cloud: Cloud) -> Cloud:
+    """Constant or dependent columns would make any Gaussian seem far denser than the points."""
+    if cloud.points.shape[1] > MOST_WIDTH:
+        return cloud
+    some = cloud.points[:: len(cloud.points) // LEAST_SAMPLE + 1]
+    variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(some.T)))
+    flat = variances[:-1].cumsum() < FLAT_SHARE * np.median(cloud.spacing) ** 2
+    return replace(cloud, points=cloud.points @ axes[:, flat.sum() :]) if flat.any() else cloud
 
 
 def _edges_parted(graph: Graph, labels: Array) -> int:

@@ -82,6 +82,10 @@ def polish(graph: Graph, labels: Array, toll: float, sweeps: int) -> tuple[Array
     return tallies[0], tallies[1]
 
 
+def cuts_and_masses(graph: Graph, labels: Array) -> tuple[Array, Array]:
+    return polish(graph, labels, 0.0, sweeps=0)
+
+
 @kernel
 def _merge(
     links: Array,

@@ -13,7 +13,7 @@ from eigencut.stages.eigenvectors import GROUP_SIZE, LEAST_SHRINK, Spectrum
 from eigencut.stages.features import unit_rows
 from eigencut.stages.graph import Graph, contract, tight_groups
 from eigencut.stages.kmeans import kmeans
-from eigencut.stages.moves import polish, search
+from eigencut.stages.moves import cuts_and_masses, polish, search
 from eigencut.stages.rounding import exactly
 
 # Beyond this, more eigenvectors cost more than they help.
@@ -90,7 +90,7 @@ def _split_loose_parts(graph: Graph, pieces: Array, most: int) -> Array:
 
 
 def cut_cost(graph: Graph, labels: Array, toll: float) -> float:
-    cuts, masses = polish(graph, labels, toll, 0)
+    cuts, masses = cuts_and_masses(graph, labels)
     return float(np.sum((cuts + toll) / masses))
 
 

@@ -18,6 +18,8 @@ from eigencut.stages.sparse_search import InvertedIndex
 
 # Cells searched to place a row. Its label needs a near node, not the very nearest.
 ATTACH_PROBES = 3
+# Unit rows this far apart, squared, have nothing in common but for rounding.
+RIGHT_ANGLE = 2 - 1e-5
 
 
 @dataclass(frozen=True)
@@ -98,11 +100,11 @@ class SparseSpace:
 
     def search(self, block: Matrix, count: int) -> Neighbours:
         rows = sparse_features(block, self.cosine, self.scale)
-        found = self.known.put_first(fingerprints(rows), self.index.search(rows, count))
+        found = self.index.search(rows, count)
         if self.cosine:
-            blank = np.diff(rows.indptr) == 0
-            found.index[blank], found.squared[blank] = -1, np.inf
-        return found
+            unrelated = (found.squared > RIGHT_ANGLE) | (np.diff(rows.indptr) == 0)[:, None]
+            found.index[unrelated], found.squared[unrelated] = -1, np.inf
+        return self.known.put_first(fingerprints(rows), found)
 
 
 def smallest_in_rows(rows: Matrix, count: int) -> Neighbours:

@@ -22,8 +22,9 @@ def smooth_topics(graph: Graph, rows: Sparse, weights: Array, labels: Array, tol
         return labels
     walk = sp.diags_array(1 / np.maximum(graph.degree, 1e-30), dtype="f4") @ graph.adjacency()
     own, current = squared_lengths(rows).astype(np.float32)[:, None], labels
+    shares = (weights / weights.mean()).astype(np.float32)[:, None]
     for number in range(2 * TOPIC_ROUNDS):
-        members = np.eye(count, dtype=np.float32)[current] * weights[:, None].astype(np.float32)
+        members = np.eye(count, dtype=np.float32)[current] * shares
         if number < TOPIC_ROUNDS:
             topics = rows.T @ members
             # A row's own words are left out, or it would always fit its cluster best.
