@@ -13,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 from methods import METHODS
+from sklearn.manifold import SpectralEmbedding
 from sklearn.metrics import adjusted_rand_score
 from sweep_inputs import make
 from tables import median_seconds, print_table, print_tables
@@ -20,7 +21,7 @@ from tables import median_seconds, print_table, print_tables
 import eigencut
 
 # scikit-learn takes minutes beyond these, and ARPACK, which factorises the graph, sooner.
-MOST_PEER_ROWS = 32_000
+MOST_PEER_ROWS = 15_000
 MOST_PEER_CLUSTERS = 100
 MOST_ARPACK_ROWS = 3200
 NEW_ROWS = 100_000
@@ -49,15 +50,25 @@ def seconds_of(call):
     start = time.perf_counter()
     call()
     first = time.perf_counter() - start
-    return first if first > 0.5 else median_seconds(call, int(np.clip(0.5 / first, 3, 15)))
+    return first if first > 1 else median_seconds(call, int(np.clip(0.5 / first, 3, 15)))
+
+
+def solvers_for(X):
+    return ["lobpcg", "amg", *["arpack"] * (X.shape[0] <= MOST_ARPACK_ROWS)]
 
 
 def peer_seconds(kind, X, k):
     if X.shape[0] > MOST_PEER_ROWS or k > MOST_PEER_CLUSTERS:
         return np.nan
-    names = ["lobpcg", "amg", *["arpack"] * (X.shape[0] <= MOST_ARPACK_ROWS)]
-    solvers = (METHODS[f"sklearn_{name}"] for name in names)
+    solvers = (METHODS[f"sklearn_{name}"] for name in solvers_for(X))
     return min(seconds_of(partial(solver, X, k, kind == "graph", 0)) for solver in solvers)
+
+
+def embedding_peer_seconds(X):
+    if len(X) > MOST_PEER_ROWS:
+        return np.nan
+    peer = partial(SpectralEmbedding, 5, n_neighbors=10, n_jobs=-1, random_state=0)
+    return min(seconds_of(partial(peer(eigen_solver=name).fit, X)) for name in solvers_for(X))
 
 
 def default_model(kind, k):
@@ -107,7 +118,8 @@ def estimators(options):
         for name in names:
             model = getattr(eigencut, name)(5, random_state=0)
             seconds = [seconds_of(partial(model.fit, X)), *after_fit(model, X)]
-            yield [name, f"{n_rows:,}", *cells(seconds, peer)]
+            rival = embedding_peer_seconds(X) if name == "SpectralEmbedding" else peer
+            yield [name, f"{n_rows:,}", *cells(seconds, rival)]
 
     names = ["SpectralEmbedding", "NHASC", "GraphLearningClustering", "AutoencoderClustering"]
     for name in names:
@@ -132,16 +144,7 @@ def scaling(options):
     def costs(kind, n_rows, n_columns):
         X, _ = make(kind, n_rows, n_columns, 5)
         fit = partial(default_model(kind, 5).fit, X)
-        figures = seconds_of(fit), peak_bytes(fit), peer_seconds(kind, X, 5)
-        if options.verbose:
-            print(
-                kind,
-                n_rows,
-                n_columns,
-                f"{figures[1] / 1e6:.1f} MB",
-                *cells(figures[:1], figures[2]),
-            )
-        return figures
+        return seconds_of(fit), peak_bytes(fit), peer_seconds(kind, X, 5)
 
     def row(kind, n_columns, decades):
         sizes = np.logspace(2, 2 + decades, decades * SIZES_A_DECADE + 1).round().astype(int)
@@ -159,6 +162,7 @@ def scaling(options):
             worst(seconds, 1),
             worst(seconds, SIZES_A_DECADE),
             worst(peaks, SIZES_A_DECADE),
+            f"{np.nanmedian(leads):.1f}x",
             f"{np.nanmin(leads):.1f}x at {sizes[np.nanargmin(leads)]:,}",
         ]
 
@@ -167,10 +171,10 @@ def scaling(options):
     growths = ["Time, 1.47x rows", "Time, 10x rows", "Memory, 10x rows"]
     print_table(
         "The worst growth in a fit's cost, from 100 rows up",
-        ["Input", "Up to", *growths, "Least speed-up"],
+        ["Input", "Up to", *growths, "Median speed-up", "Least"],
         (row(*each) for each in work),
     )
 
 
 if __name__ == "__main__":
-    print_tables(__doc__, [features, estimators, scaling], needs_data=False, verbose=0)
+    print_tables(__doc__, [features, estimators, scaling], needs_data=False)

@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import anndata
@@ -235,6 +236,10 @@ def run_without(modules, *commands):
         f"print([main(command.split()) for command in {commands!r}])"
     )
     return subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+
+
+def test_the_version_is_the_installed_one():
+    assert run_without(["numpy"], "--version").stdout == f"eigencut {version('eigencut')}\n[0]\n"
 
 
 def test_help_loads_no_numerical_library():

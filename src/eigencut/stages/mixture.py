@@ -18,7 +18,7 @@ from eigencut.stages.affinity import scale_neighbours
 from eigencut.stages.features import MOST_WIDTH
 from eigencut.stages.gaussians import Fit, fits
 from eigencut.stages.graph import Graph
-from eigencut.stages.kmeans import group_means, kmeans, lloyd
+from eigencut.stages.kmeans import Centres, group_means, kmeans, lloyd
 from eigencut.stages.partition import cut_cost
 from eigencut.stages.sampling import spread_sample
 
@@ -29,7 +29,7 @@ FLAT_SHARE = 0.01
 # The misfit is the log density, a feature, that a mixture loses to the neighbours' own estimate.
 # It is about 0 for Gaussians, 0.1 for blobs with heavy tails, and 0.18 for uniform boxes.
 GAUSSIAN_MISFIT = 0.02
-BLOB_MISFIT = 0.125
+BLOB_MISFIT = 0.14
 # From a first round this bad, no mixture gets there.
 HOPELESS_MISFIT = 0.2
 # Gaussians win unless they part this many times the edges that the cut does. Mere blobs must part
@@ -49,7 +49,11 @@ MOST_PAIRS = 400_000
 LEAST_PER_CLUSTER = 75
 # k-means often puts two centres in one cluster. Merging this many a cluster rarely does.
 CENTRES_PER_CLUSTER = 3
-KMEANS_ROUNDS = 5
+# Rounds of that finer k-means, and of the one that starts from its merged centres.
+FINE_ROUNDS = 5
+FINAL_ROUNDS = 15
+# Each cluster is another chance of a bad start, so there is a further start for this many.
+CLUSTERS_A_START = 6
 
 # Smoothing may cost 1 + LENIENCE / sqrt(nodes a cluster) times the cheapest cut.
 LENIENCE = 30.0
@@ -155,11 +159,16 @@ def _log_densities(cloud: Cloud) -> Array:
 
 
 def _compact_labels(points: Array, weights: Array, count: int, rng: np.random.Generator) -> Array:
-    """k-means, started from Ward's merging of a finer one."""
-    fine = kmeans(points, weights, CENTRES_PER_CLUSTER * count, rng, rounds=KMEANS_ROUNDS)
+    """The best of a few k-means, each started from Ward's merging of a finer one."""
+    runs = (_ward_kmeans(points, weights, count, rng) for _ in range(1 + count // CLUSTERS_A_START))
+    return min(runs, key=lambda run: weights @ run.squared).labels
+
+
+def _ward_kmeans(points: Array, weights: Array, count: int, rng: np.random.Generator) -> Centres:
+    fine = kmeans(points, weights, CENTRES_PER_CLUSTER * count, rng, rounds=FINE_ROUNDS)
     groups = fcluster(ward(fine.points), count, "maxclust") - 1
     seeds = group_means(points, weights, groups[fine.labels])
-    return lloyd(points, weights, seeds, KMEANS_ROUNDS).labels
+    return lloyd(points, weights, seeds, FINAL_ROUNDS)
 
 
 def _smoothed(graph: Graph, cloud: Cloud, labels: Array, toll: float) -> Array:

@@ -63,7 +63,7 @@ def make_pieces(
 ) -> Array:
     """Cluster the embedding into `count` pieces: by default, several for each cluster."""
     wanted = vectors_wanted(n_clusters)
-    count = min(count or PIECES_PER_VECTOR * wanted, len(graph) // 3, MOST_PIECES)
+    count = min(count or PIECES_PER_VECTOR * wanted, len(graph) // 2, MOST_PIECES)
     count = max(count, n_clusters + n_clusters // 4 + 2)
     if count >= len(graph):
         return np.arange(len(graph), dtype=np.int32)
