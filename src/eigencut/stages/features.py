@@ -18,9 +18,8 @@ MOST_WIDTH = 48
 # a few strong directions must not hide the rest.
 VARIANCE_KEPT = 0.92
 LEAST_WIDTH = 32
-# Spare directions and passes that make the randomised PCA accurate enough for neighbours.
+# Spare directions that make the randomised PCA accurate enough for neighbours.
 SPARE_DIRECTIONS = 16
-POWER_STEPS = 2
 # Values centred at a time: they stay in cache for the product that follows.
 TILE_VALUES = 2**17
 # Features are clipped here so that squared distances cannot overflow float32.
@@ -165,9 +164,9 @@ def _principal_axes(points: Array, weights: Array, width: int, rng: np.random.Ge
     points *= np.sqrt(shares)[:, None]
     n_rows, n_columns = points.shape
     if not width + SPARE_DIRECTIONS < n_rows < n_columns:
-        return _leading_directions(points, width, POWER_STEPS, rng)
-    # Mixes of the rows are then the smaller problem. Turning them into axes is a further step.
-    mixes = _leading_directions(points.T, width, POWER_STEPS - 1, rng)
+        return _leading_directions(points, width, rng)
+    # Mixes of the rows are then the smaller problem.
+    mixes = _leading_directions(points.T, width, rng)
     axes = fill_blocks(lambda columns: points[:, columns].T @ mixes, n_columns, PRODUCT_BLOCK)
     return _orthonormal(axes)
 
@@ -176,14 +175,14 @@ def _orthonormal(basis: Array) -> Array:
     return np.ascontiguousarray(scipy.linalg.qr(basis, mode="economic", check_finite=False)[0])
 
 
-def _leading_directions(points: Array, width: int, steps: int, rng: np.random.Generator) -> Array:
+def _leading_directions(points: Array, width: int, rng: np.random.Generator) -> Array:
     covariance_times = _covariance_product(points)
     n_directions = min(width + SPARE_DIRECTIONS, points.shape[1])
-    basis = rng.standard_normal((points.shape[1], n_directions), np.float32)
-    for _ in range(steps):
-        basis = _orthonormal(covariance_times(basis))
+    start = rng.standard_normal((points.shape[1], n_directions), np.float32)
+    basis = _orthonormal(covariance_times(start))
     images = covariance_times(basis)
     variances, rotation = np.linalg.eigh((basis.T @ images).astype(np.float64))
     held = variances[::-1].cumsum()
     width = np.clip(np.searchsorted(held, VARIANCE_KEPT * held[-1]) + 1, LEAST_WIDTH, width)
-    return np.ascontiguousarray(basis @ rotation[:, ::-1][:, :width], np.float32)
+    # The images are one step nearer to the true directions than the basis is.
+    return _orthonormal(images @ rotation[:, ::-1][:, :width].astype(np.float32))
