@@ -5,12 +5,14 @@ import itertools
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from eigencut.stages import affinity, membership, moves
 from eigencut.stages.features import fit_projection
 from eigencut.stages.graph import Graph, contract, tight_groups
-from eigencut.stages.neighbours import exact_neighbours
+from eigencut.stages.islands import GAP_FACTOR, find_islands
+from eigencut.stages.neighbours import Neighbours, exact_neighbours
 from eigencut.stages.selection import group_count, select_least
 from eigencut.stages.sparse_search import InvertedIndex
 
@@ -151,3 +153,15 @@ def test_principal_axes_are_orthonormal_and_hold_the_leading_variance(shape):
     leading = np.square(np.linalg.svd(centred, compute_uv=False)[:20]).sum()
     np.testing.assert_allclose(axes.T @ axes, np.eye(axes.shape[1]), atol=1e-4)
     assert np.square(centred @ axes[:, :20]).sum() > 0.999 * leading
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_islands_are_the_components_of_the_short_edges(seed):
+    rng = np.random.default_rng(seed)
+    index, squared = rng.integers(300, size=(300, 3), dtype="i4"), rng.random((300, 3), "f4")
+    spacing = np.sqrt(0.6 * rng.random(300, "f4")) / np.float32(GAP_FACTOR)
+    short = squared <= np.square(GAP_FACTOR * np.minimum(spacing[:, None], spacing[index]))
+    links = sp.csr_array((short[short], (short.nonzero()[0], index[short])), (300, 300))
+    found = Neighbours(index, squared)
+    islands = find_islands(rng.random((300, 2), "f4"), np.ones(300), found, spacing)
+    np.testing.assert_array_equal(islands.of_node, connected_components(links, False)[1])

@@ -11,6 +11,7 @@ import scipy.sparse as sp
 from scipy.cluster.hierarchy import DisjointSet
 from scipy.sparse.csgraph import connected_components
 
+from eigencut.compute.jit import kernel
 from eigencut.compute.types import Array
 from eigencut.stages.distances import group_by
 from eigencut.stages.kmeans import group_means
@@ -100,13 +101,36 @@ def _components(sources: Array, targets: Array, n_nodes: int) -> Array:
     return connected_components(links, directed=False)[1]
 
 
+@kernel
+def _number_islands(index: Array, squared: Array, limits: Array, parent: Array) -> int:
+    """Union-find over the short edges. SciPy would first build and transpose their matrix."""
+    for node in range(len(parent)):
+        parent[node] = node
+    for node in range(len(parent)):
+        for place in range(index.shape[1]):
+            one, other = node, np.int64(index[node, place])
+            if squared[node, place] > min(limits[one], limits[other]):
+                continue
+            # Rem's method: every parent is lower than its child.
+            while parent[one] != parent[other]:
+                if parent[one] < parent[other]:
+                    one, other = other, one
+                above, parent[one] = parent[one], parent[other]
+                one = above
+    count = 0
+    for node in range(len(parent)):
+        is_root = parent[node] == node
+        parent[node] = count if is_root else parent[parent[node]]
+        count += is_root
+    return count
+
+
 def find_islands(points: Array, weights: Array, found: Neighbours, spacing: Array) -> Islands:
     """`spacing` is each point's typical distance to its neighbours in `found`."""
-    n_nodes, count = found.index.shape
-    limit = np.square(GAP_FACTOR * np.minimum(spacing[:, None], spacing[found.index]))
-    targets = np.where(found.squared <= limit, found.index, np.arange(n_nodes, dtype="i4")[:, None])
-    parts = np.ones(targets.size), targets.ravel(), np.arange(n_nodes + 1, dtype="i4") * count
-    n_islands, of_node = connected_components(sp.csr_array(parts, (n_nodes, n_nodes)), False)
+    of_node = np.empty(len(points), np.int32)
+    n_islands = _number_islands(
+        found.index, found.squared, np.square(GAP_FACTOR * spacing), of_node
+    )
     if n_islands == 1:
         return Islands(of_node, np.empty((0, 2), np.int32), 0)
     offsets = points - group_means(points, weights, of_node)[of_node]

@@ -19,6 +19,7 @@ from eigencut.stages.features import MOST_WIDTH
 from eigencut.stages.gaussians import Fit, fits
 from eigencut.stages.graph import Graph
 from eigencut.stages.kmeans import Centres, group_means, kmeans, lloyd
+from eigencut.stages.moves import cuts_and_masses
 from eigencut.stages.partition import cut_cost
 from eigencut.stages.sampling import spread_sample
 
@@ -105,8 +106,8 @@ def _without_flat_directions(cloud: Cloud) -> Cloud:
 
 
 def _edges_parted(graph: Graph, labels: Array) -> int:
-    own = labels.repeat(np.diff(graph.starts))
-    return int(np.count_nonzero(own != labels.take(graph.targets)))
+    unweighted = replace(graph, weights=np.ones_like(graph.weights))
+    return round(cuts_and_masses(unweighted, labels)[0].sum())
 
 
 def _keeps_clusters(new: Array, old: Array) -> bool:

@@ -113,7 +113,7 @@ def choose_representatives(
     # Multiples of one row differ by rounding once made unit length, however small the extent.
     rounding = 2 * float(np.finfo(np.result_type(sample.dtype, np.float32)).eps) * projection.scale
     first, node_of = _distinct(points, rounding if cosine else 0.0)
-    points, weights = points[first], _totals(node_of, weights)
+    points, weights = points.take(first, 0), _totals(node_of, weights)
     limit = min(most_nodes, _room(points, n_clusters))
     complete = len(pool) == n_rows and len(points) <= limit
     if len(points) > limit:
@@ -123,7 +123,9 @@ def choose_representatives(
     index, order = index_points(points, rng)
     anchors = np.append(np.argsort(order), -1).astype(np.int32)[node_of] if complete else None
     space = DenseSpace(projection, index)
-    return Representatives(space, points[order], weights[order], pool[first[order]], anchors)
+    return Representatives(
+        space, points.take(order, 0), weights[order], pool[first[order]], anchors
+    )
 
 
 def _totals(node_of: Array, weights: Array) -> Array:
