@@ -108,7 +108,7 @@ def _number_islands(index: Array, squared: Array, limits: Array, parent: Array) 
         parent[node] = node
     for node in range(len(parent)):
         for place in range(index.shape[1]):
-            one, other = node, np.int64(index[node, place])
+            one, other = node, index[node, place]
             if squared[node, place] > min(limits[one], limits[other]):
                 continue
             # Rem's method: every parent is lower than its child.
