@@ -193,7 +193,7 @@ def fit_on_workers(folder, n_workers):
     import dask.array as da
     from distributed import Client, LocalCluster
 
-    from eigencut.compute.dask_rows import DaskRows
+    from eigencut.sources.dask_rows import DaskRows
 
     on_workers, take = [], DaskRows.take
 

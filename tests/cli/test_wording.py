@@ -84,7 +84,7 @@ def test_a_file_that_fails_during_the_fit_keeps_its_name(stderr, monkeypatch):
     Path("n_clusters").mkdir()
     part = Path("n_clusters/max_clusters=3.parquet")
     pl.DataFrame(X, schema=["a", "b"]).write_parquet(part)
-    monkeypatch.setattr("eigencut.files.parquet_stream.SAMPLE_ROWS", 50)
+    monkeypatch.setattr("eigencut.io.parquet_stream.SAMPLE_ROWS", 50)
 
     def damage_after_sampling(features, scheduler):
         part.write_bytes(b"damaged")

@@ -113,7 +113,7 @@ def test_a_tensor_as_a_precomputed_graph(device, sparse):
 
 
 def test_a_tensor_of_many_blocks(device, monkeypatch):
-    monkeypatch.setattr("eigencut.compute.tensor_rows.block_rows", lambda width: 100)
+    monkeypatch.setattr("eigencut.sources.tensor_rows.block_rows", lambda width: 100)
     X = tensor_on(device, BLOBS)
     model = fit(X, device=device)
     np.testing.assert_array_equal(model.predict(X), model.labels_)
@@ -129,7 +129,7 @@ def test_predicting_a_tensor_moves_neither_its_rows_nor_the_index_twice(device, 
     X = tensor_on(device, BLOBS)
     model, up, down = fit(X, device=device), [], []
     staged, numpy = torch_device._staged, torch.Tensor.numpy
-    monkeypatch.setattr("eigencut.compute.tensor_rows.block_rows", lambda width: 100)
+    monkeypatch.setattr("eigencut.sources.tensor_rows.block_rows", lambda width: 100)
     monkeypatch.setattr(torch_device, "_staged", lambda a, **k: up.append(a.size) or staged(a, **k))
     monkeypatch.setattr(
         torch.Tensor,

@@ -8,16 +8,16 @@ from known_devices import DEVICES, one_pytorch_thread
 from scipy.spatial.distance import cdist
 
 from eigencut.compute.devices import use_device
-from eigencut.compute.rows import BadValue
 from eigencut.compute.threads import use_threads
-from eigencut.stages.adjacency import regularised
-from eigencut.stages.distances import group_by
-from eigencut.stages.eigenvectors import solve
-from eigencut.stages.features import FARTHEST, Projection, fit_projection
-from eigencut.stages.graph import Graph
-from eigencut.stages.kmeans import group_means, kmeans, lloyd, spread_seeds
-from eigencut.stages.laplacian import vector_block
-from eigencut.stages.neighbours import CellIndex, Panels, exact_neighbours
+from eigencut.eigen.laplacian import vector_block
+from eigencut.eigen.multilevel import solve
+from eigencut.graph.adjacency import regularised
+from eigencut.graph.graph import Graph
+from eigencut.neighbors.dense_search import CellIndex, Panels, exact_neighbours
+from eigencut.neighbors.distances import group_by
+from eigencut.neighbors.kmeans import group_means, kmeans, lloyd, spread_seeds
+from eigencut.neighbors.projection import FARTHEST, Projection, fit_projection
+from eigencut.sources.rows import BadValue
 
 
 @pytest.fixture(params=DEVICES)
@@ -253,7 +253,7 @@ GRAPHS = {
 
 def dense_laplacian(graph):
     adjacency = graph.adjacency().toarray().astype(float)
-    return np.diag(adjacency.sum(axis=1) + graph.leak) - adjacency
+    return np.diag(adjacency.sum(axis=1) + graph.regulariser) - adjacency
 
 
 @on_every_device

@@ -10,10 +10,10 @@ from scipy.stats import multivariate_normal
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.neighbors import kneighbors_graph
 
-from eigencut.stages.block_model import log_likelihood
-from eigencut.stages.gaussians import fits
-from eigencut.stages.graph import Graph
-from eigencut.stages.laplacian import HostVectors, aligned_zeros
+from eigencut.eigen.laplacian import HostVectors, aligned_zeros
+from eigencut.graph.graph import Graph
+from eigencut.partition.block_model import log_likelihood
+from eigencut.partition.gaussians import fits
 
 
 def planted(sizes, inside, outside):

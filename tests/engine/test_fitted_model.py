@@ -6,7 +6,7 @@ from engine_inputs import agreement, blobs, communities, documents, fit, fit_gra
 from sklearn.datasets import load_digits
 
 from eigencut import SpectralEmbedding
-from eigencut.compute.rows import to_dense
+from eigencut.sources.rows import to_dense
 
 pytestmark = pytest.mark.filterwarnings("error")
 X, Y = blobs([200, 150, 100, 50], [[0, 0], [20, 0], [100, 0], [100, 40]])

@@ -158,7 +158,7 @@ import tempfile, numpy as np
 def refuse(*args, **options):
     raise PermissionError
 tempfile.TemporaryFile = refuse
-from eigencut.stages import affinity
+from eigencut.graph import affinity
 print(affinity.overlaps(np.int32([[1], [0]]), slice(0, 2))[1].all())
 print(affinity._count_shared.stats.cache_path)
 """

@@ -8,13 +8,15 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
-from eigencut.stages import affinity, membership, moves
-from eigencut.stages.features import fit_projection
-from eigencut.stages.graph import Graph, contract, tight_groups
-from eigencut.stages.islands import GAP_FACTOR, find_islands
-from eigencut.stages.neighbours import Neighbours, exact_neighbours
-from eigencut.stages.selection import group_count, select_least
-from eigencut.stages.sparse_search import InvertedIndex
+from eigencut.graph import affinity
+from eigencut.graph.graph import Graph, contract, tight_groups
+from eigencut.graph.islands import GAP_FACTOR, find_islands
+from eigencut.model import membership
+from eigencut.neighbors.dense_search import Neighbours, exact_neighbours
+from eigencut.neighbors.projection import fit_projection
+from eigencut.neighbors.selection import group_count, select_least
+from eigencut.neighbors.sparse_search import InvertedIndex
+from eigencut.partition import moves
 
 TOLL = 0.5
 

@@ -14,8 +14,8 @@ from engine_inputs import blobs, communities, documents, fit
 from sklearn.metrics import pairwise_distances
 
 from eigencut import SpectralClustering, SpectralEmbedding, load
-from eigencut.compute.rows import to_dense
-from eigencut.estimators import archive
+from eigencut.model import archive
+from eigencut.sources.rows import to_dense
 
 X, Y = blobs([30, 20, 10])
 SPACES = {

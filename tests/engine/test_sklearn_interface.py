@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from eigencut import SpectralClustering, SpectralEmbedding
-from eigencut.compute.rows import to_dense
+from eigencut.sources.rows import to_dense
 
 pytestmark = pytest.mark.filterwarnings("ignore:Graph is not fully connected")
 X, Y = blobs([120, 80, 50], 12 * np.eye(3) + 5)

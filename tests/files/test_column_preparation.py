@@ -4,10 +4,10 @@ import numpy as np
 import polars as pl
 import pytest
 
-from eigencut.files.dataset import ColumnOptions, Table
-from eigencut.files.preparation import Preparation, count_incomplete_rows
-from eigencut.files.profiles import profile_clusters
-from eigencut.files.roles import select_columns
+from eigencut.tables.dataset import ColumnOptions, Table
+from eigencut.tables.preparation import Preparation, count_incomplete_rows
+from eigencut.tables.profiles import profile_clusters
+from eigencut.tables.roles import select_columns
 
 N = 40
 GROUP = np.arange(N) % 2

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
-from eigencut.files import delimited, limits
-from eigencut.files.dataset import ReadOptions
-from eigencut.files.numbers import read_numbers
-from eigencut.files.reading import read
+from eigencut.io import delimited, limits
+from eigencut.io.reading import read
+from eigencut.tables.dataset import ReadOptions
+from eigencut.tables.numbers import read_numbers
 
 CLEAN = """\
 id,city,income,age

@@ -6,9 +6,9 @@ import polars as pl
 import pytest
 from scipy import io, sparse
 
-from eigencut.files import limits
-from eigencut.files.dataset import ReadOptions
-from eigencut.files.reading import read
+from eigencut.io import limits
+from eigencut.io.reading import read
+from eigencut.tables.dataset import ReadOptions
 
 VALUES = np.array([[1.0, 0, 2], [0, 3, 0]])
 TRIANGLE = [[0, 1.5, 1], [1.5, 0, 2], [1, 2, 0]]

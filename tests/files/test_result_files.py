@@ -7,9 +7,9 @@ import pandas as pd
 import polars as pl
 import pytest
 
-from eigencut.files.dataset import Annotated, Matrix, ReadOptions, Table
-from eigencut.files.reading import read
-from eigencut.files.writing import check_writable, write
+from eigencut.io.reading import read
+from eigencut.io.writing import check_writable, write
+from eigencut.tables.dataset import Annotated, Matrix, ReadOptions, Table
 
 LABELS, CONFIDENCE = np.array([0, 1], np.int32), np.array([0.9, 0.25], np.float32)
 

@@ -4,10 +4,10 @@ import numpy as np
 import openpyxl
 import pytest
 
-from eigencut.files.dataset import ReadOptions
-from eigencut.files.numbers import read_numbers
-from eigencut.files.reading import read
-from eigencut.files.writing import write
+from eigencut.io.reading import read
+from eigencut.io.writing import write
+from eigencut.tables.dataset import ReadOptions
+from eigencut.tables.numbers import read_numbers
 
 ROWS = [
     ["id", "joined", "spend", "note"],

@@ -19,10 +19,10 @@ from sklearn.metrics import adjusted_rand_score
 
 import eigencut
 from eigencut.cli import main
-from eigencut.compute import rows, streams
 from eigencut.estimators.clusterer import Clusterer
-from eigencut.files import parquet, parquet_stream
-from eigencut.stages import representatives
+from eigencut.io import parquet, parquet_stream
+from eigencut.neighbors import representatives
+from eigencut.sources import rows, streams
 
 X, TRUTH = make_blobs([2500, 1500, 1000], centers=[[0, 0], [15, 0], [0, 15]], random_state=0)
 WORDS = ["parcel courier late box", "soft warm blanket wool", "screen battery cable charger"]

@@ -17,9 +17,9 @@ from sklearn.datasets import make_blobs
 
 import eigencut
 from eigencut import SpectralClustering, SpectralEmbedding
-from eigencut.compute import rows, streams
-from eigencut.compute.halves import widened
-from eigencut.stages import representatives
+from eigencut.neighbors import representatives
+from eigencut.sources import rows, streams
+from eigencut.sources.halves import widened
 
 # Wide enough to be projected, and overlapping, so that any change to the sample moves labels.
 X = make_blobs(6000, 60, centers=4, cluster_std=12, random_state=0)[0].astype(np.float32)

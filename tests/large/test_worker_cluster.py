@@ -22,10 +22,10 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import eigencut
 from eigencut import SpectralClustering
 from eigencut.cli import main
-from eigencut.compute.dask_rows import DaskRows
 from eigencut.compute.devices import active_device
 from eigencut.compute.threads import thread_count
-from eigencut.stages import representatives
+from eigencut.neighbors import representatives
+from eigencut.sources.dask_rows import DaskRows
 
 X = make_blobs(6000, 60, centers=4, cluster_std=12, random_state=0)[0].astype(np.float32)
 APART, TRUTH = make_blobs([1200, 700, 500], 6, random_state=0)

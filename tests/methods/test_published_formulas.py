@@ -11,10 +11,10 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, euclidean_distances
 
 from eigencut import NHASC, AutoencoderClustering, GraphLearningClustering
-from eigencut.recipes import nhasc
-from eigencut.stages.embedding_labels import kmeans_labels
-from eigencut.stages.fourier import fourier_features
-from eigencut.stages.landmarks import kdtree_landmarks
+from eigencut.methods.embedding_labels import kmeans_labels
+from eigencut.methods.landmarks.choices import kdtree_landmarks
+from eigencut.methods.nhasc import recipe
+from eigencut.methods.nhasc.fourier import fourier_features
 
 
 def three_groups(n=40, spread=0.6):
@@ -70,7 +70,7 @@ def test_nhasc(n, monkeypatch):
         made.append(fourier_features(*arguments))
         return made[0]
 
-    monkeypatch.setattr(nhasc, "fourier_features", recorded)
+    monkeypatch.setattr(recipe, "fourier_features", recorded)
     X = three_groups(n)
     model = NHASC(3, sigma=1.5, n_neighbors=8, n_fourier=4096, random_state=0).fit(X)
     Z = made[0][model._anchors].astype(float)

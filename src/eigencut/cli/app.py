@@ -72,7 +72,7 @@ def cluster(
     from eigencut.cli.destinations import Destinations
     from eigencut.cli.jobs import run_cluster
     from eigencut.cli.methods import MethodChoice
-    from eigencut.files.dataset import ColumnOptions, ReadOptions
+    from eigencut.tables.dataset import ColumnOptions, ReadOptions
 
     if jobs:
         # Read once, when Polars is first imported.
@@ -117,7 +117,7 @@ def predict(
     """Put new rows in the clusters of a saved model."""
     from eigencut.cli.destinations import Destinations
     from eigencut.cli.jobs import run_predict
-    from eigencut.files.dataset import ReadOptions
+    from eigencut.tables.dataset import ReadOptions
 
     mark = opt.DECIMAL_MARKS[decimal]
     reading = ReadOptions(header_row, separator, mark, encoding, sheet, array)

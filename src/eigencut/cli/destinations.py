@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
-from eigencut.files.dataset import STANDARD_STREAM
-from eigencut.files.formats import output_format
+from eigencut.io.formats import output_format
+from eigencut.tables.dataset import STANDARD_STREAM
 
 
 @dataclass(frozen=True)

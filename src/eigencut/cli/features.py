@@ -5,12 +5,12 @@ from __future__ import annotations
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
-from eigencut.files.dataset import Annotated, ColumnOptions, Dataset, Matrix, ReadOptions, Table
-from eigencut.files.names import counted
+from eigencut.tables.dataset import Annotated, ColumnOptions, Dataset, Matrix, ReadOptions, Table
+from eigencut.tables.names import counted
 
 if TYPE_CHECKING:
-    from eigencut.files.columns import Column
-    from eigencut.files.preparation import Preparation
+    from eigencut.tables.columns import Column
+    from eigencut.tables.preparation import Preparation
 
 # The key, within a saved model's metadata, of how its input was prepared.
 _RECIPE = "command_line"
@@ -45,8 +45,8 @@ def learn_features(dataset: Dataset, options: ColumnOptions) -> Features:
     if options.use_rep and not isinstance(dataset, Annotated):
         raise ValueError("--use-rep is for .h5ad files.")
     if isinstance(dataset, Table):
-        from eigencut.files.preparation import Preparation
-        from eigencut.files.roles import select_columns
+        from eigencut.tables.preparation import Preparation
+        from eigencut.tables.roles import select_columns
 
         selection = select_columns(dataset, options)
         preparation = Preparation.learn(selection.used, options.scale)
@@ -76,7 +76,7 @@ def repeat_features(dataset: Dataset, model: Any) -> Features:
     if recipe.get("preparation"):
         if not isinstance(dataset, Table):
             raise ValueError("This model was fitted on a table, and needs one with its columns.")
-        from eigencut.files.preparation import Preparation
+        from eigencut.tables.preparation import Preparation
 
         preparation = Preparation.from_metadata(recipe["preparation"])
         return _encoded(dataset, preparation, preparation.read_columns(dataset))
@@ -86,7 +86,7 @@ def repeat_features(dataset: Dataset, model: Any) -> Features:
             raise ValueError("The file must have the model's genes, in the same order.")
         return features
     if isinstance(dataset, Table):
-        from eigencut.files.table_features import unprepared_features
+        from eigencut.tables.table_features import unprepared_features
 
         return Features(unprepared_features(dataset, model))
     if "label" in dataset.identity:
@@ -101,8 +101,8 @@ def _recipe(model: Any) -> dict[str, Any]:
 
 
 def _encoded(table: Table, preparation: Preparation, columns: list[Column]) -> Features:
-    from eigencut.files.preparation import count_incomplete_rows
-    from eigencut.files.table_features import all_features
+    from eigencut.tables.preparation import count_incomplete_rows
+    from eigencut.tables.table_features import all_features
 
     notes, n_incomplete = preparation.describe(), count_incomplete_rows(columns)
     if n_incomplete:

@@ -13,12 +13,12 @@ import numpy as np
 
 from eigencut.cli.features import Features
 from eigencut.cli.placement import in_batches
-from eigencut.compute.rows import tally
-from eigencut.files.dataset import STANDARD_STREAM, Dataset, Table
-from eigencut.files.names import counted, listing
+from eigencut.sources.rows import tally
+from eigencut.tables.dataset import STANDARD_STREAM, Dataset, Table
+from eigencut.tables.names import counted, listing
 
 if TYPE_CHECKING:
-    from eigencut.files.profiles import Profile
+    from eigencut.tables.profiles import Profile
 
 _ALTERNATIVES_SHOWN = 3
 
@@ -54,7 +54,7 @@ class Outcome:
         columns, preparation = self.features.columns, self.features.preparation
         if preparation is None:
             return []
-        from eigencut.files.profiles import profile_clusters
+        from eigencut.tables.profiles import profile_clusters
 
         stream = self.dataset.stream if isinstance(self.dataset, Table) else None
         labels = self.labels[stream.sample_rows] if stream else self.labels

@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from eigencut.compute.extras import needs_extra
-from eigencut.compute.rows import is_lazy
-from eigencut.compute.stores import stream_array
-from eigencut.compute.streams import StreamedRows
 from eigencut.compute.threads import within_one_batch
 from eigencut.compute.types import Array
+from eigencut.sources.rows import is_lazy
+from eigencut.sources.stores import stream_array
+from eigencut.sources.streams import StreamedRows
 
 # Long enough for a cluster that is still starting.
 _WORKER_WAIT_SECONDS = 60
@@ -42,7 +42,7 @@ def connected(scheduler: str | None) -> Iterator[None]:
 def on_workers(values: Any) -> Any:
     if not isinstance(values, StreamedRows):
         raise ValueError("--scheduler needs rows in .npy, Zarr, HDF5 or Parquet.")
-    from eigencut.compute.dask_rows import as_dask_array
+    from eigencut.sources.dask_rows import as_dask_array
 
     return as_dask_array(values)
 
@@ -54,7 +54,7 @@ def is_streamed(values: Any) -> bool:
 def in_batches(method: Callable[[Any], Any], values: Any) -> Iterator[Array]:
     """The results of an estimator's method, of which streamed rows get a part at a time."""
     if is_lazy(values):
-        from eigencut.compute.dask_rows import fetched
+        from eigencut.sources.dask_rows import fetched
 
         yield from fetched(method(values))
     elif is_streamed(values):
@@ -71,7 +71,7 @@ def gathered(labels: Any) -> Array:
     """Labels in this process, fetched without a second copy if they are on workers."""
     if not is_lazy(labels):
         return labels
-    from eigencut.compute.dask_rows import fetched
+    from eigencut.sources.dask_rows import fetched
 
     whole, start = np.empty(len(labels), labels.dtype), 0
     for batch in fetched(labels):

@@ -17,10 +17,10 @@ from eigencut.cli.outcome import Outcome
 from eigencut.cli.placement import is_streamed
 from eigencut.compute.atomic import atomic_path
 from eigencut.estimators.checks import as_rows
-from eigencut.files.batches import as_table
-from eigencut.files.dataset import Matrix, Table
-from eigencut.files.roles import AN_ID
-from eigencut.stages.sampling import spread_sample
+from eigencut.io.batches import as_table
+from eigencut.neighbors.sampling import spread_sample
+from eigencut.tables.dataset import Matrix, Table
+from eigencut.tables.roles import AN_ID
 
 # What fits across a page, and in a glance.
 _COLUMNS_SHOWN = 12

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from eigencut.compute.extras import needs_extra
 
 if TYPE_CHECKING:
-    from eigencut.compute.rows import Rows
     from eigencut.compute.torch_device import TorchDevice
+    from eigencut.sources.rows import Rows
 
 # Each block costs a device some hundred calls from Python, so its blocks are far larger than a
 # CPU's. The bound on rows keeps each thread's results small on the host.
@@ -59,6 +59,6 @@ def tensor_rows(X: Any) -> "Rows | None":
     torch = sys.modules.get("torch")
     if torch is None or not isinstance(X, torch.Tensor):
         return None
-    from eigencut.compute.tensor_rows import rows_of
+    from eigencut.sources.tensor_rows import rows_of
 
     return rows_of(X)

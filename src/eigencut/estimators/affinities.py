@@ -8,12 +8,12 @@ import numpy as np
 from sklearn.metrics.pairwise import kernel_metrics, pairwise_distances, pairwise_kernels
 from sklearn.preprocessing import normalize
 
-from eigencut.compute.rows import Rows
 from eigencut.compute.types import Matrix
 from eigencut.estimators import checks
-from eigencut.recipes import networks
-from eigencut.recipes.default import Choices
-from eigencut.recipes.networks import Built, Source
+from eigencut.graph import building
+from eigencut.graph.building import Built, Source
+from eigencut.methods.default import Choices
+from eigencut.sources.rows import Rows
 
 PRECOMPUTED = ("precomputed", "precomputed_nearest_neighbors")
 GRAPHS = ("auto", "nearest_neighbors", *PRECOMPUTED)
@@ -73,24 +73,24 @@ class AffinityOptions:
             affinity = "rbf"
         source.diagnostics.facts["affinity"] = affinity if isinstance(affinity, str) else "callable"
         if affinity == "auto":
-            return networks.adaptive(source, n_clusters, n_neighbors)
+            return building.adaptive(source, n_clusters, n_neighbors)
         if affinity == "nearest_neighbors":
-            return networks.nearest_neighbours(source, n_clusters, n_neighbors)
+            return building.nearest_neighbours(source, n_clusters, n_neighbors)
         if affinity in PRECOMPUTED:
             matrix = source.rows.take(np.arange(source.rows.shape[0]))
             if affinity == "precomputed_nearest_neighbors":
-                return networks.precomputed_neighbours(source, matrix, n_neighbors)
+                return building.precomputed_neighbours(source, matrix, n_neighbors)
             least_nodes = n_clusters if for_cutting else matrix.shape[0]
-            return networks.precomputed(source, matrix, least_nodes, regularise=for_cutting)
-        if n_clusters > networks.EXACT_ROWS:
+            return building.precomputed(source, matrix, least_nodes, regularise=for_cutting)
+        if n_clusters > building.EXACT_ROWS:
             raise ValueError(
-                f"A kernel is taken between at most {networks.EXACT_ROWS:,} rows, which is too few "
+                f"A kernel is taken between at most {building.EXACT_ROWS:,} rows, which is too few "
                 f"for {n_clusters:,} clusters. Use affinity='auto', and leave gamma unset."
             )
         if callable(affinity):
-            return networks.kernel(source, self._call_affinity, lambda _: "Check the callable.")
+            return building.kernel(source, self._call_affinity, lambda _: "Check the callable.")
         similarity = partial(self._named_kernel, affinity, source.diagnostics.facts)
-        return networks.kernel(source, similarity, partial(_advice, affinity))
+        return building.kernel(source, similarity, partial(_advice, affinity))
 
     def _named_kernel(self, name: str, facts: dict[str, Any], rows: Matrix) -> Matrix:
         options = self._kernel_options()

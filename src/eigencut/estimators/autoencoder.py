@@ -7,11 +7,11 @@ from eigencut.compute.types import Array
 from eigencut.estimators import checks
 from eigencut.estimators.clusterer import Clusterer
 from eigencut.estimators.landmark_options import landmark_options
-from eigencut.recipes import autoencoder
-from eigencut.recipes.model import Clustering
-from eigencut.recipes.networks import Source
-from eigencut.stages.embedding_labels import MOST_CLUSTERS
-from eigencut.stages.training import Training
+from eigencut.graph.building import Source
+from eigencut.methods.autoencoder import recipe
+from eigencut.methods.autoencoder.training import Training
+from eigencut.methods.embedding_labels import MOST_CLUSTERS
+from eigencut.model.fitted import Clustering
 
 # Clusters blur into the directions after the k-th, so a wider code separates them better.
 CODE_PER_CLUSTER = 3
@@ -124,12 +124,12 @@ class AutoencoderClustering(Clusterer):
         checks.check_count("n_neighbors", self.n_neighbors, also=["all"])
         checks.check_choice("solver", self.solver, ["autoencoder", "svd"])
         checks.check_choice("diffuse", self.diffuse, [True, False])
-        options = autoencoder.Options(
+        options = recipe.Options(
             None if isinstance(self.n_neighbors, str) else int(self.n_neighbors),
             self.diffuse,
             None if self.solver == "svd" else self._training(),
         )
-        result = autoencoder.cluster(source, int(self.n_clusters), landmarks, options)
+        result = recipe.cluster(source, int(self.n_clusters), landmarks, options)
         self.loss_curve_, self.landmark_rows_ = result.losses, result.landmark_rows
         return result.clustering
 

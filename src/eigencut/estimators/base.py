@@ -12,13 +12,13 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from eigencut.compute.devices import use_device
 from eigencut.compute.progress import printing
-from eigencut.compute.rows import Rows, is_lazy
 from eigencut.compute.threads import use_threads
 from eigencut.compute.types import Array, Matrix
 from eigencut.estimators import checks
-from eigencut.estimators.archive import write_archive
-from eigencut.recipes.model import Diagnostics, Network
-from eigencut.recipes.networks import Source
+from eigencut.graph.building import Source
+from eigencut.model.archive import write_archive
+from eigencut.model.fitted import Diagnostics, Network
+from eigencut.sources.rows import Rows, is_lazy
 
 
 class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):

@@ -9,10 +9,10 @@ import scipy.sparse as sp
 from sklearn.utils import check_array, check_random_state
 
 from eigencut.compute.devices import tensor_rows
-from eigencut.compute.rows import ArrayRows, Rows
-from eigencut.compute.sources import outside_rows
 from eigencut.compute.types import Array
-from eigencut.recipes.counts import MOST_UNPROMPTED
+from eigencut.partition.counts import MOST_UNPROMPTED
+from eigencut.sources.opening import outside_rows
+from eigencut.sources.rows import ArrayRows, Rows
 
 # Merging pieces takes time and memory that grow with the square of this.
 MOST_CLUSTERS = 5000

@@ -9,14 +9,14 @@ from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
 from eigencut.compute.progress import stage
-from eigencut.compute.rows import look_up
-from eigencut.compute.sources import is_on_disk
 from eigencut.compute.types import Array
 from eigencut.estimators import checks
 from eigencut.estimators.base import SpectralEstimator
-from eigencut.recipes import default
-from eigencut.recipes.model import Clustering, Diagnostics, Model, Network, attach
-from eigencut.recipes.networks import Source
+from eigencut.graph.building import Source
+from eigencut.methods import default
+from eigencut.model.fitted import Clustering, Diagnostics, Model, Network, attach
+from eigencut.sources.opening import is_on_disk
+from eigencut.sources.rows import look_up
 
 
 class Clusterer(ClusterMixin, SpectralEstimator):

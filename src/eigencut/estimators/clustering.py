@@ -9,9 +9,9 @@ from eigencut.compute.types import Array, Matrix
 from eigencut.estimators import checks
 from eigencut.estimators.affinities import AffinityOptions
 from eigencut.estimators.clusterer import Clusterer
-from eigencut.recipes import default
-from eigencut.recipes.model import Clustering
-from eigencut.recipes.networks import Source
+from eigencut.graph.building import Source
+from eigencut.methods import default
+from eigencut.model.fitted import Clustering
 
 
 class SpectralClustering(AffinityOptions, Clusterer):

@@ -5,14 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from eigencut.compute.rows import look_up
-from eigencut.compute.sources import is_on_disk, kept
 from eigencut.compute.types import Array, Matrix
 from eigencut.estimators import checks
 from eigencut.estimators.affinities import AffinityOptions
 from eigencut.estimators.base import SpectralEstimator, float_type
-from eigencut.recipes import default
-from eigencut.recipes.model import Network
+from eigencut.methods import default
+from eigencut.model.fitted import Network
+from eigencut.sources.opening import is_on_disk, kept
+from eigencut.sources.rows import look_up
 
 
 class SpectralEmbedding(AffinityOptions, SpectralEstimator):

@@ -10,9 +10,9 @@ from eigencut.compute.types import Sparse
 from eigencut.estimators import checks
 from eigencut.estimators.clusterer import Clusterer
 from eigencut.estimators.landmark_options import landmark_options
-from eigencut.recipes import graph_learning
-from eigencut.recipes.model import Clustering
-from eigencut.recipes.networks import Source
+from eigencut.graph.building import Source
+from eigencut.methods.graph_learning import recipe
+from eigencut.model.fitted import Clustering
 
 
 class GraphLearningClustering(Clusterer):
@@ -119,7 +119,7 @@ class GraphLearningClustering(Clusterer):
         checks.check_number("min_share", self.min_share)
         checks.check_choice("equal_lengths", self.equal_lengths, [True, False])
         checks.check_count("max_iter", self.max_iter)
-        options = graph_learning.Options(
+        options = recipe.Options(
             int(self.n_neighbors),
             int(self.n_candidates or least),
             self.feedback,
@@ -128,7 +128,7 @@ class GraphLearningClustering(Clusterer):
             self.equal_lengths,
             int(self.max_iter),
         )
-        result = graph_learning.cluster(source, int(self.n_clusters), landmarks, options)
+        result = recipe.cluster(source, int(self.n_clusters), landmarks, options)
         self._learned, self.landmark_rows_ = result.graph, result.landmark_rows
         self.objective_, self.n_iter_ = result.objective, len(result.objective)
         return result.clustering

@@ -4,10 +4,10 @@ from typing import Any
 
 from sklearn.utils import check_array
 
-from eigencut.compute.rows import Rows
 from eigencut.estimators import checks
-from eigencut.recipes.landmarked import LANDMARKS_PER_CLUSTER, LandmarkOptions
-from eigencut.stages.landmarks import CHOICES
+from eigencut.methods.landmarks.choices import CHOICES
+from eigencut.methods.landmarks.placing import LANDMARKS_PER_CLUSTER, LandmarkOptions
+from eigencut.sources.rows import Rows
 
 # Both methods work on a landmarks-by-landmarks matrix, at worst in time that grows as its cube.
 MOST_LANDMARKS = 5000

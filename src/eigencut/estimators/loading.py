@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 
 from eigencut.estimators import public_name
-from eigencut.estimators.archive import NewerFile, read_archive
 from eigencut.estimators.base import SpectralEstimator
-from eigencut.recipes.integrity import RECORDS, check_model, check_network
+from eigencut.model.archive import NewerFile, read_archive
+from eigencut.model.integrity import RECORDS, check_model, check_network
 
 
 def load(path: str | os.PathLike[str]) -> Any:

@@ -4,10 +4,10 @@ from typing import Any
 
 from eigencut.estimators import checks
 from eigencut.estimators.clusterer import Clusterer
-from eigencut.recipes import nhasc
-from eigencut.recipes.model import Clustering
-from eigencut.recipes.networks import Source
-from eigencut.stages.embedding_labels import MOST_CLUSTERS
+from eigencut.graph.building import Source
+from eigencut.methods.embedding_labels import MOST_CLUSTERS
+from eigencut.methods.nhasc import recipe
+from eigencut.model.fitted import Clustering
 
 # Past these, the bound on memory would leave too few representatives.
 MOST_NEIGHBOURS = 1000
@@ -102,7 +102,7 @@ class NHASC(Clusterer):
             if value > limit:
                 raise ValueError(f"{name}={value} is over NHASC's limit of {limit}.")
         every_pair = self.n_neighbors == "all"
-        options = nhasc.Options(
+        options = recipe.Options(
             self.variant, n_neighbors, every_pair, self.sigma, int(self.n_fourier), self.pca
         )
-        return nhasc.cluster(source, counts, options)
+        return recipe.cluster(source, counts, options)

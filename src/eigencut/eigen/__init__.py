@@ -1,0 +1,1 @@
+"""Solvers for a graph's smoothest eigenvectors."""

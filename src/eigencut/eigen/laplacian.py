@@ -1,0 +1,124 @@
+"""Products of a graph's random-walk Laplacian with a block of vectors."""
+
+from typing import Protocol
+
+import numpy as np
+
+from eigencut.compute.devices import active_device
+from eigencut.compute.jit import kernel
+from eigencut.compute.lanes import WIDTH, fill, load, multiply_add, prefetch, store, subtract
+from eigencut.compute.threads import map_blocks, rows_per_block
+from eigencut.compute.types import Array
+from eigencut.graph.graph import Graph
+
+# Edges to look ahead, so that a neighbour's row arrives from memory before it is needed.
+LOOK_AHEAD = 24
+
+
+@kernel
+def _step(
+    starts: Array,
+    targets: Array,
+    weights: Array,
+    mass: Array,
+    regulariser: Array,
+    vectors: Array,
+    out: Array,
+    factors: tuple[float, float, float],
+    first: int,
+    stop: int,
+) -> None:
+    width, last_edge = vectors.shape[1], len(targets) - 1
+    for node in range(first, stop):
+        for column in range(0, width, WIDTH):
+            own, total = load(vectors, node * width + column), fill(0.0)
+            for edge in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
+                ahead = np.uint64(min(np.int64(edge) + LOOK_AHEAD, last_edge))  # type: ignore[arg-type]
+                prefetch(vectors, targets[ahead] * width + column)
+                # Differences keep the small eigenvalues exact in float32.
+                gap = subtract(own, load(vectors, targets[edge] * width + column))
+                total = multiply_add(fill(weights[edge]), gap, total)
+            scale = factors[0] / mass[node]
+            result = multiply_add(fill(factors[2]), load(out, node * width + column), fill(0.0))
+            result = multiply_add(fill(factors[1] + scale * regulariser[node]), own, result)
+            store(out, node * width + column, multiply_add(fill(scale), total, result))
+
+
+def laplacian_step(
+    graph: Graph, vectors: Array, out: Array, factors: tuple[float, float, float]
+) -> None:
+    """With factors (a, b, c), set out = a L vectors + b vectors + c out.
+
+    L is (degree + regulariser - adjacency) / mass. The width must be a multiple of sixteen.
+    """
+    arrays = graph.starts, graph.targets, graph.weights, graph.mass, graph.regulariser, vectors, out
+    block = rows_per_block((len(graph.targets) / len(graph) + 4) * vectors.shape[1])
+    map_blocks(lambda rows: _step(*arrays, factors, rows.start, rows.stop), len(graph), block)
+
+
+class VectorBlock(Protocol):
+    """Vectors V over a graph's nodes, and all that the eigensolver does to them."""
+
+    def advance(self, factors: tuple[float, float, float]) -> None:
+        """With factors (a, b, c), replace V by a L V + b V + c (the V of the step before)."""
+
+    def products(self) -> Array:
+        """Stack V' M V, V' M L V and the column sums of M V, where M holds the masses."""
+
+    def rotate(self, rotation: Array, values: Array) -> Array:
+        """After `products`, replace V by V @ rotation. Return the norms of L V - V * values."""
+
+    def result(self) -> Array:
+        """V, as float32."""
+
+
+def aligned_zeros(n_rows: int, width: int) -> Array:
+    """Vectors whose rows start on cache lines. A row that straddles them costs an extra fetch."""
+    flat = np.zeros(n_rows * width + WIDTH, np.float32)
+    start = -flat.ctypes.data // flat.itemsize % WIDTH
+    return flat[start : start + n_rows * width].reshape(n_rows, width)
+
+
+class HostVectors:
+    """A `VectorBlock` that works in the float32 array it is given."""
+
+    def __init__(self, graph: Graph, vectors: Array) -> None:
+        self.graph, self.vectors, self.spare = graph, vectors, aligned_zeros(*vectors.shape)
+        # Each block yields square matrices, which together must stay smaller than the vectors.
+        self.block = max(rows_per_block(vectors.shape[1] ** 2), 8 * vectors.shape[1])
+
+    def advance(self, factors: tuple[float, float, float]) -> None:
+        laplacian_step(self.graph, self.vectors, self.spare, factors)
+        self.vectors, self.spare = self.spare, self.vectors
+
+    def products(self) -> Array:
+        laplacian_step(self.graph, self.vectors, self.spare, (1.0, 0.0, 0.0))
+
+        def of_rows(rows: slice) -> Array:
+            plain, images = (block[rows].astype(np.float64) for block in (self.vectors, self.spare))
+            weighted = plain.T * self.graph.mass[rows]
+            return np.vstack([weighted @ plain, weighted @ images, weighted.sum(1)])
+
+        return np.sum(map_blocks(of_rows, len(self.graph), self.block), axis=0)
+
+    def rotate(self, rotation: Array, values: Array) -> Array:
+        rotation, shifts = rotation.astype(np.float32), values.astype(np.float32)
+
+        def of_rows(rows: slice) -> Array:
+            self.vectors[rows] = self.vectors[rows] @ rotation
+            errors = self.spare[rows] @ rotation - self.vectors[rows] * shifts
+            return self.graph.mass[rows].astype(np.float32) @ np.square(errors, out=errors)
+
+        return np.sqrt(np.sum(map_blocks(of_rows, len(self.graph), self.block), axis=0))
+
+    def result(self) -> Array:
+        return self.vectors
+
+
+def vector_block(graph: Graph, vectors: Array) -> VectorBlock:
+    """Hand float32 vectors, a multiple of sixteen of them, over to the device in use."""
+    if (device := active_device()) is None:
+        return HostVectors(graph, vectors)
+    from eigencut.pytorch.vectors import DeviceVectors
+
+    return DeviceVectors(device, graph, vectors)

@@ -1,0 +1,1 @@
+"""The weighted graph over the representatives, built or given."""

@@ -1,0 +1,167 @@
+"""From neighbours to the weights of a graph."""
+
+from dataclasses import replace
+
+import numpy as np
+import scipy.sparse as sp
+
+from eigencut.compute.jit import kernel
+from eigencut.compute.threads import fill_blocks, rows_per_block
+from eigencut.compute.types import Array, Sparse
+from eigencut.graph.graph import Graph
+from eigencut.neighbors.dense_search import Neighbours
+from eigencut.neighbors.sparse_search import squared_lengths
+
+# More rows have room for more neighbours: this many at 2,000 rows, growing as the fifth root.
+NEIGHBOURS = 20
+# Large graphs keep to about this many edges; their clusters hold so many that few a node do.
+MOST_EDGES = 900_000
+LEAST_NEIGHBOURS = 10
+# The neighbours whose distances set a node's own scale.
+SCALE_NEIGHBOURS = 10
+# The Gaussian's variance for each intrinsic dimension. In many dimensions all neighbours are
+# about equally far, and what differences there are are noise.
+VARIANCE_PER_DIMENSION = 0.4
+KERNEL_POWER = 1.3
+# An edge between two clusters has few shared neighbours; this power makes that count.
+SHARED_POWER = 3
+# How many hops away a node looks for its density peak, and how much a valley weakens its edges.
+PEAK_HOPS = 10
+VALLEY_POWER = 1.6
+# A node's mass is its degree plus this many mean degrees, so sizes count rows more than edges.
+EVEN_MASS = 8.0
+# No node counts for more than this many times one that outweighs this share of the nodes.
+HEAVIEST = 10
+HEAVY_QUANTILE = 0.95
+# No edge is lighter, so that an outlier still follows its neighbours.
+FAINTEST = 1e-9
+# An edge that only one end chose often leads from an outlier to a hub, and counts for less.
+ONE_WAY_WEIGHT = 0.4
+# Valley nodes have a little less mass, or a cluster's thin outskirts would be cheap to cut off.
+VALLEY_MASS_POWER = 0.3
+# Text needs twice the neighbours, as most of a document's share only a word or two with it. Its
+# degrees say more about a row than those of points do, so its masses are evened less.
+MOST_SPARSE_NEIGHBOURS = 40
+SPARSE_EVEN_MASS = 2.0
+
+
+def neighbour_count(n_nodes: int, dense: bool = True) -> int:
+    wanted = NEIGHBOURS * (n_nodes / 2000) ** 0.2
+    if not dense:
+        return round(min(2 * wanted, MOST_SPARSE_NEIGHBOURS))
+    return round(min(wanted, max(MOST_EDGES / n_nodes, LEAST_NEIGHBOURS)))
+
+
+def scale_neighbours(n_nodes: int) -> int:
+    return min(SCALE_NEIGHBOURS, n_nodes // 6 + 1)
+
+
+def tempered(weights: Array) -> Array:
+    """Cap the weight of a much-repeated row, which would otherwise pay to be a cluster alone."""
+    if weights.max() <= HEAVIEST * weights.min():
+        return weights
+    return np.minimum(weights, HEAVIEST * np.quantile(weights, HEAVY_QUANTILE, method="higher"))
+
+
+def node_spacing(found: Neighbours) -> Array:
+    """Each node's root mean square distance to its nearest few."""
+    nearest = found.squared[:, : scale_neighbours(len(found.squared))]
+    return np.sqrt(nearest.sum(axis=1) / max(nearest.shape[1], 1) + np.float32(1e-36))
+
+
+@kernel
+def _count_shared(index: Array, first: int, marks: Array, shared: Array, mutual: Array) -> None:
+    for row in range(len(shared)):
+        node = first + row
+        for place in range(index.shape[1]):
+            marks[index[node, place]] = node
+        for place in range(index.shape[1]):
+            other, count, returned = index[node, place], 1, 0
+            for beyond in range(index.shape[1]):
+                count += marks[np.uint32(index[other, beyond])] == node
+                returned += index[other, beyond] == node
+            shared[row, place] = (count + returned) / (index.shape[1] + 1)
+            mutual[row, place] = returned > 0
+
+
+def overlaps(index: Array, rows: slice) -> tuple[Array, Array]:
+    """For these nodes' edges: the share of the ends' neighbourhoods, themselves included, that is
+    common, and whether each end is the other's neighbour."""
+    shared, mutual = np.empty(index[rows].shape, np.float32), np.empty(index[rows].shape, np.bool_)
+    _count_shared(index, rows.start, np.full(len(index), -1, np.int32), shared, mutual)
+    return shared, mutual
+
+
+@kernel
+def _spread_least(index: Array, values: Array, out: Array) -> None:
+    for node in range(len(index)):
+        least = out[node]
+        for other in index[node]:
+            least = min(least, values[np.uint32(other)])
+            out[np.uint32(other)] = min(out[np.uint32(other)], values[node])
+        out[node] = min(out[node], least)
+
+
+def relative_density(found: Neighbours) -> Array:
+    """The neighbour radius at the densest node nearby over the node's own: 1 on a peak."""
+    radius = np.sqrt(found.squared.mean(axis=1) + np.float32(1e-36))
+    nearest, least = np.ascontiguousarray(found.index[:, :SCALE_NEIGHBOURS]), radius
+    for _ in range(PEAK_HOPS):
+        previous, least = least, least.copy()
+        _spread_least(nearest, previous, least)
+    return least / radius
+
+
+def directed_graph(index: Array, weights: Array, n_targets: int | None = None) -> Sparse:
+    """The CSR array with weights[i, j] in row i and column index[i, j]."""
+    starts = np.arange(len(index) + 1, dtype=np.int32) * np.int32(index.shape[1])
+    shape = len(index), n_targets or len(index)
+    return sp.csr_array((weights.ravel(), index.ravel(), starts), shape=shape, copy=True)
+
+
+def symmetric_graph(index: Array, weights: Array, node_weights: Array) -> Sparse:
+    """Average a neighbour graph with its transpose. Heavier nodes have heavier edges."""
+    roots = np.sqrt(node_weights / (2 * node_weights.mean())).astype(np.float32)
+    one_way = directed_graph(index, weights * roots[:, None] * roots[index])
+    return one_way + one_way.T
+
+
+def sparse_graph(found: Neighbours, points: Sparse, node_weights: Array) -> Graph:
+    """For sparse rows: weigh each edge by the squared cosine of its ends."""
+    lengths = squared_lengths(points).astype(np.float32) + np.float32(1e-30)
+    own, other = lengths[:, None], lengths[found.index]
+    cosines = (own + other - found.squared) / (2 * np.sqrt(own) * np.sqrt(other))
+    weights = np.maximum(cosines.clip(0) ** 2, FAINTEST)
+    links = symmetric_graph(found.index, weights, node_weights)
+    return _evened(Graph.of(links), node_weights, SPARSE_EVEN_MASS)
+
+
+def adaptive_graph(
+    found: Neighbours, spacing: Array, dimension: float, node_weights: Array, bridges: Array
+) -> Graph:
+    """Weigh each edge by its length, its shared neighbours and the density valley that it is in."""
+    index = found.index
+    if not index.size:
+        return Graph.of(sp.csr_array((1, 1)))
+    valley = relative_density(found) ** (VALLEY_POWER / 2)
+    scale = spacing * np.float32(np.sqrt(VARIANCE_PER_DIMENSION * dimension))
+
+    def weigh(rows: slice) -> Array:
+        shared, mutual = overlaps(index, rows)
+        with np.errstate(over="ignore"):
+            lengths = found.squared[rows] / (scale[rows, None] * scale.take(index[rows]))
+            weights = np.exp(-(lengths**KERNEL_POWER)) * shared**SHARED_POWER
+        weights *= valley[rows, None] * valley.take(index[rows])
+        return np.maximum(np.where(mutual, weights, ONE_WAY_WEIGHT * weights), FAINTEST)
+
+    weights = fill_blocks(weigh, len(index), rows_per_block(4 * index.shape[1] ** 2))
+    adjacency = symmetric_graph(index, weights, node_weights)
+    if len(bridges):
+        ends = bridges.ravel(), bridges[:, ::-1].ravel()
+        adjacency += sp.csr_array((np.full(bridges.size, FAINTEST, "f4"), ends), adjacency.shape)
+    return _evened(Graph.of(adjacency), node_weights * valley**VALLEY_MASS_POWER, EVEN_MASS)
+
+
+def _evened(graph: Graph, node_weights: Array, mean_degrees: float) -> Graph:
+    extra = mean_degrees * graph.mass.sum() * node_weights / node_weights.sum()
+    return replace(graph, mass=graph.mass + extra)

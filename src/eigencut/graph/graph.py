@@ -1,0 +1,160 @@
+"""The weighted graph that is cut, and its contraction to groups of nodes."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from eigencut.compute.jit import kernel
+from eigencut.compute.threads import map_blocks, rows_per_block
+from eigencut.compute.types import Array, Sparse
+from eigencut.neighbors.distances import group_by
+
+
+@dataclass(frozen=True)
+class Graph:
+    """A symmetric graph with no loops, as CSR arrays.
+
+    A node's `mass` is its share of a cluster's volume: its degree, or more where the node
+    stands for a group or is regularised. Its `regulariser` is weight that counts as cut
+    wherever the node goes, which keeps dangling trees out of the eigenvectors.
+    """
+
+    starts: Array
+    targets: Array
+    weights: Array
+    degree: Array
+    mass: Array
+    regulariser: Array
+
+    @classmethod
+    def of(cls, adjacency: Sparse) -> Self:
+        """Wrap a symmetric CSR array that has no diagonal."""
+        weights = adjacency.data.astype(np.float32, copy=False)
+        starts = adjacency.indptr.astype(np.int64)
+        degree = np.zeros(len(starts) - 1)
+        linked = starts[:-1] < starts[1:]
+        degree[linked] = np.add.reduceat(weights, starts[:-1][linked])
+        # A node with no edges still needs a mass to divide by.
+        mass = np.where(degree > 0, degree, degree.min(where=degree > 0, initial=1.0))
+        targets = adjacency.indices.astype(np.int32, copy=False)
+        return cls(starts, targets, weights, degree, mass, np.zeros(len(degree)))
+
+    def __len__(self) -> int:
+        return len(self.mass)
+
+    def adjacency(self) -> Sparse:
+        starts = self.starts.astype(np.int32) if self.starts[-1] < 2**31 else self.starts
+        return sp.csr_array((self.weights, self.targets, starts), shape=(len(self), len(self)))
+
+    def subgraph(self, keep: Array) -> "Graph":
+        """The graph on the nodes where `keep` is true, which keep their masses."""
+        part = Graph.of(self.adjacency()[keep][:, keep])
+        return replace(part, mass=self.mass[keep], regulariser=self.regulariser[keep])
+
+    def sources(self) -> Array:
+        """The node that each stored edge leaves."""
+        return np.arange(len(self), dtype=np.int32).repeat(np.diff(self.starts))
+
+    def dense(self) -> Array:
+        matrix = np.zeros((len(self), len(self)))
+        matrix[self.sources(), self.targets] = self.weights
+        return matrix
+
+
+@kernel
+def _gather_edges(
+    starts: Array,
+    targets: Array,
+    weights: Array,
+    groups: Array,
+    members: Array,
+    member_starts: Array,
+    sums: Array,
+    out_targets: Array,
+    out_weights: Array,
+    out_ends: Array,
+    out_degree: Array,
+) -> None:
+    end = 0
+    for row in range(len(member_starts) - 1):
+        begin = end
+        for node in members[member_starts[row] : member_starts[row + 1]]:
+            for edge in range(starts[node], starts[node + 1]):
+                other = groups[targets[edge]]
+                if other != groups[node] and weights[edge] > 0:
+                    out_targets[end] = other
+                    end += sums[other] == 0
+                    sums[other] += weights[edge]
+        for edge in range(begin, end):
+            out_weights[edge] = sums[out_targets[edge]]
+            out_degree[row] += sums[out_targets[edge]]
+            sums[out_targets[edge]] = 0
+        out_ends[row] = end - begin
+
+
+def contract(graph: Graph, groups: Array) -> Graph:
+    """Return the graph whose nodes are the groups 0, 1, ... of `graph`'s nodes."""
+    count = int(groups.max()) + 1
+    members, member_starts = group_by(groups, count)
+    sizes, degree = np.zeros(count + 1, np.int64), np.zeros(count)
+    edges_in = np.bincount(groups, np.diff(graph.starts), count)
+
+    def gather(rows: slice) -> tuple[Array, Array]:
+        room = int(np.minimum(edges_in[rows], count).sum()) + 1
+        targets, weights = np.empty(room, np.int32), np.empty(room, np.float32)
+        _gather_edges(
+            graph.starts,
+            graph.targets,
+            graph.weights,
+            groups,
+            members,
+            member_starts[rows.start : rows.stop + 1],
+            np.zeros(count),
+            targets,
+            weights,
+            sizes[1:][rows],
+            degree[rows],
+        )
+        used = sizes[1:][rows].sum()
+        return targets[:used], weights[:used]
+
+    block = rows_per_block(8 * len(graph.targets) / count)
+    targets, weights = map(np.concatenate, zip(*map_blocks(gather, count, block), strict=True))
+    mass, regulariser = np.bincount(groups, graph.mass), np.bincount(groups, graph.regulariser)
+    return Graph(sizes.cumsum(), targets, weights, degree, mass, regulariser)
+
+
+@kernel
+def _grow_groups(
+    starts: Array, targets: Array, weights: Array, strongest: Array, limit: int, groups: Array
+) -> None:
+    for node in range(len(groups)):
+        for edge in range(starts[node], starts[node + 1]):
+            strongest[node] = max(strongest[node], weights[edge])
+    count = 0
+    for node in range(len(groups)):
+        if groups[node] >= 0:
+            continue
+        size, held, holder = 1, 0.0, -1
+        for edge in range(starts[node], starts[node + 1]):
+            other = targets[edge]
+            if groups[other] >= 0:
+                if weights[edge] > held:
+                    held, holder = weights[edge], groups[other]
+            elif size < limit and 4 * weights[edge] >= max(2 * strongest[node], strongest[other]):
+                groups[other] = count
+                size += 1
+        if size == 1 and 2 * held >= strongest[node] > 0:
+            groups[node] = holder
+        else:
+            groups[node] = count
+            count += 1
+
+
+def tight_groups(graph: Graph, limit: int) -> Array:
+    """Group each node with about `limit` neighbours at most, never across a weak edge."""
+    groups, strongest = np.full(len(graph), -1, np.int32), np.zeros(len(graph), np.float32)
+    _grow_groups(graph.starts, graph.targets, graph.weights, strongest, limit, groups)
+    return groups

@@ -1,0 +1,118 @@
+"""The rows that go back out, in batches, with their new columns."""
+
+import json
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+import polars as pl
+
+from eigencut.compute.types import Array
+from eigencut.sources.streams import batch_rows, regrouped
+from eigencut.tables.dataset import Annotated, Dataset, Matrix, Table
+from eigencut.tables.names import unique_names
+from eigencut.tables.numbers import is_number, read_numbers, sample
+from eigencut.tables.plain_numbers import with_plain_numbers
+
+# More decimals would claim a precision that a confidence does not have.
+_CONFIDENCE_DECIMALS = 4
+# Digits that would not survive as a number: 007, +49..., 12E3 and more than 15 in a row.
+_CODE = r"^\s*(\+|-?0\d|\d{16,}\s*$|\d+[eE]\d+\s*$)"
+# Nor would 40%, $5 and 079 123.
+_MORE_THAN_A_NUMBER = r"[%\p{Sc} ]\s*\d|\d\s*[%\p{Sc}]"
+
+
+def as_table(dataset: Dataset) -> Table:
+    """The columns that go back out. The rows of a matrix are given by name or number."""
+    if isinstance(dataset, Table):
+        return dataset
+    if isinstance(dataset, Annotated):
+        obs = dataset.adata.obs
+        columns = [obs.index.to_series(), *(obs[name] for name in obs)]
+        names = unique_names([obs.index.name or "cell", *map(str, obs)])
+        return Table(pl.DataFrame(list(map(pl.Series, names, columns))))
+    numbers = {} if "node" in dataset.identity else {"row": np.arange(dataset.values.shape[0])}
+    return Table(pl.DataFrame(numbers | dataset.identity))
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows that are written together, and their new columns."""
+
+    table: Table
+    results: list[pl.Series]
+    is_whole: bool
+
+    @property
+    def headings(self) -> list[str]:
+        return [*(self.table.headings or self.table.cells.columns), *(r.name for r in self.results)]
+
+    def typed_cells(self) -> pl.DataFrame:
+        return _with_numbers(self.table).hstack(self.results)
+
+
+def with_results(
+    dataset: Dataset, labels: Array, confidence: Iterable[Array], names: list[str], file_format: str
+) -> Iterator[Batch]:
+    """What is in memory as one batch, and streamed or numbered rows in many."""
+    size, tables = _tables(dataset, len(labels), at_once=file_format == "workbook")
+    for number, (table, values) in enumerate(zip(tables, regrouped(confidence, size), strict=True)):
+        cluster = pl.Series(names[0], labels[number * size : (number + 1) * size])
+        rounded = pl.Series(names[1], values).cast(pl.Float64).round(_CONFIDENCE_DECIMALS)
+        yield Batch(table, [cluster, rounded], size >= len(labels))
+
+
+def _tables(dataset: Dataset, n_rows: int, at_once: bool) -> tuple[int, Iterable[Table]]:
+    if isinstance(dataset, Table) and (stream := dataset.stream):
+        size = batch_rows(stream.values_a_row)
+        frames = regrouped(
+            (cells for part in stream.parts for cells in part.read()), size, pl.concat
+        )
+        return size, (replace(dataset, cells=cells) for cells in frames)
+    if isinstance(dataset, Matrix) and not dataset.identity and not at_once:
+        size = batch_rows(1)
+        runs = (np.arange(start, min(start + size, n_rows)) for start in range(0, n_rows, size))
+        return size, (Table(pl.DataFrame({"row": run})) for run in runs)
+    return n_rows, [as_table(dataset)]
+
+
+def _with_numbers(table: Table) -> pl.DataFrame:
+    """Delimited text has no types, so columns that are plainly numbers are given them here."""
+    if table.dialect is None:
+        return table.cells
+    parsed = with_plain_numbers(table, table.cells.columns)
+    return pl.DataFrame([_as_numbers(parsed, text) for text in table.cells])
+
+
+def _as_numbers(parsed: Table, text: pl.Series) -> pl.Series:
+    digits = text
+    if parsed.cells[text.name].dtype == pl.String:
+        digits = text.str.strip_chars()
+        if not is_number(sample(digits)).any() or digits.str.contains(_MORE_THAN_A_NUMBER).any():
+            return text
+    if digits.str.contains(_CODE).any():
+        return text
+    try:
+        numbers = read_numbers(parsed, text.name)
+    except ValueError:
+        return text
+    whole = digits.cast(pl.Int64, strict=False)
+    return whole if whole.null_count() == numbers.null_count() else numbers
+
+
+def flattened(cells: pl.DataFrame) -> pl.DataFrame:
+    """Cells as scalars: lists and records become JSON, and bytes hexadecimal."""
+    return pl.DataFrame([_scalars(column) for column in cells])
+
+
+def _scalars(column: pl.Series) -> pl.Series:
+    if column.dtype.is_nested():
+        text = [
+            None if cell is None else json.dumps(cell, default=str) for cell in column.to_list()
+        ]
+        return pl.Series(column.name, text, pl.String)
+    if column.dtype == pl.Binary:
+        return column.bin.encode("hex")
+    if column.dtype == pl.Duration:
+        return column.dt.to_string("iso")
+    return column.cast(pl.String) if column.dtype in (pl.Categorical, pl.Enum) else column

@@ -1,0 +1,208 @@
+"""CSV, TSV and other delimited text."""
+
+import csv
+import io
+import re
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import islice
+
+import chardet
+import polars as pl
+
+from eigencut.io.header import HeaderFinder
+from eigencut.io.layout import lay_out
+from eigencut.io.limits import LONG_CELL, MAX_CELL_BYTES
+from eigencut.tables.dataset import Dialect, ReadOptions, Table
+from eigencut.tables.names import column_names
+
+# What spreadsheets save. Offering the detector rarer encodings only misleads it on short files.
+_ENCODINGS = (
+    *("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1250", "cp1251", "cp1253"),
+    *("cp1254", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "big5"),
+)
+# All of a usual spreadsheet, and a twentieth of a second's work on a large export.
+_DETECTED_BYTES = 16 * 2**20
+# In order of preference: commas come last because they also occur within numbers.
+_SEPARATORS = "\t;|,"
+_NO_SEPARATOR = "\x1f"
+# Enough rows to outvote any title, and enough bytes for a few of the widest.
+_SAMPLE_ROWS = 200
+_SAMPLE_BYTES = 4 * 2**20
+# Spaces also occur within text, so they separate columns only if nearly all rows agree.
+_SPACE_AGREEMENT = 0.75
+# Titles are short, so this much of a file shows one and the numbers under it.
+_TITLED_BYTES = 500
+_TITLED_COLUMN = re.compile(rb"[^,\n]+(\s+-?\d+(,\d+)?)+")
+# A table pasted from Markdown.
+_FENCED = re.compile(rb"\s*```[^\n]*(\n.*)```\s*", re.DOTALL)
+_COMMENTS = re.compile(rb"(?:[ \t]*(?:[#%][^\n]*|sep=.)?\r?\n)*")
+
+
+def read_delimited(
+    content: bytes, extension: str, options: ReadOptions, find_header: HeaderFinder
+) -> Table:
+    content, encoding = _as_utf8(content, options.encoding)
+    if b"\n" not in content[:_SAMPLE_BYTES]:
+        content = content.replace(b"\r", b"\n")
+    if fenced := _FENCED.fullmatch(content):
+        content = fenced[1]
+    separator = options.separator or _find_separator(content, extension)
+    if separator == " ":
+        content = _single_spaced(content)
+    if options.header_row is None:
+        content = _blank_comments(content, separator)
+    dialect = Dialect(separator if separator in _SEPARATORS else ",", encoding)
+    # Where commas separate columns, points mark decimals. Semicolons leave it open.
+    usual_decimal = options.usual_decimals.get(dialect.separator, None if separator == ";" else ".")
+    table = lay_out(_grid(content, separator), options, find_header, usual_decimal).table
+    table = _with_row_names(table, content, separator)
+    notes = () if encoding.startswith("utf") else (f"Read the text as {encoding}.",)
+    return replace(table, dialect=dialect, notes=notes + table.notes)
+
+
+def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str]:
+    """The content as Polars needs it, and the name of the encoding that it had."""
+    encoding = (
+        encoding
+        or chardet.detect(
+            content, max_bytes=_DETECTED_BYTES, include_encodings=_ENCODINGS, compat_names=False
+        )["encoding"]
+    )
+    if encoding is None:
+        raise ValueError("The file is not text. Give it its format's extension, or an --encoding.")
+    if encoding in ("ascii", "utf-8"):
+        return content, "utf-8"
+    return content.decode(encoding).encode(), encoding
+
+
+def _rows(
+    content: bytes, separator: str, strict: bool = False, quoted: bool = True
+) -> Iterator[list[str]]:
+    """Without `strict`, the content may be cut short inside a cell or a character."""
+    csv.field_size_limit(MAX_CELL_BYTES)
+    errors = "strict" if strict else "replace"
+    text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", errors=errors, newline="")
+    quote = '"' if quoted else None
+    return csv.reader(
+        text, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=strict
+    )
+
+
+def _widths(content: bytes, separator: str) -> list[int]:
+    """The number of cells in each of the first rows that are not blank."""
+    rows = islice(_rows(content[:_SAMPLE_BYTES], separator), _SAMPLE_ROWS)
+    return [len(row) for row in rows if "".join(row).strip()] or [1]
+
+
+def _usual_width(widths: list[int]) -> int:
+    return max(Counter(widths).items(), key=lambda item: (item[1], item[0]))[0]
+
+
+def _find_separator(content: bytes, extension: str) -> str:
+    head = content[:_SAMPLE_BYTES]
+    head = re.sub(rb"(?m)^[#%].*", b"", head, count=_SAMPLE_ROWS).strip() or head
+
+    def agreement(text: bytes, separator: str) -> float:
+        widths = _widths(text, separator)
+        usual = _usual_width(widths)
+        return widths.count(usual) / len(widths) if usual > 1 else 0.0
+
+    scores = {separator: agreement(head, separator) for separator in _SEPARATORS}
+    best = max(scores, key=scores.__getitem__)
+    if best == "," and _TITLED_COLUMN.fullmatch(head[:_TITLED_BYTES].rstrip(b",-\r\n")):
+        raise ValueError(
+            "The file could be one column with decimal commas, or two columns under a title. "
+            "Give --separator ';' for the first or --separator ',' for the second."
+        )
+    if scores[best] < 1 and extension not in (".csv", ".tsv"):
+        spaced = agreement(_single_spaced(head), " ")
+        if spaced >= _SPACE_AGREEMENT and spaced > scores[best]:
+            return " "
+    return best if scores[best] else _NO_SEPARATOR
+
+
+def _single_spaced(content: bytes) -> bytes:
+    """Columns that were lined up with spaces and tabs, with one space between them."""
+    content = re.sub(rb"  +", b" ", content.replace(b"\t", b" ")).strip(b" ")
+    return content.replace(b"\n ", b"\n").replace(b" \n", b"\n").replace(b" \r", b"\r")
+
+
+def _blank_comments(content: bytes, separator: str) -> bytes:
+    """Empty the comment lines at the top, but for a last one that names the columns."""
+    comments = _COMMENTS.match(content)
+    assert comments is not None
+    lines, rest = comments[0].splitlines(), comments.end()
+    if not comments[0].strip():
+        return content
+    if separator == " ":
+        # A remark can have as many words as the table has columns.
+        return b"\n" * len(lines) + content[rest:]
+    width = _usual_width(_widths(content[rest : rest + _SAMPLE_BYTES], separator))
+    # Names such as "# of rooms" and ids such as "#12" also start with the sign.
+    kept = [line if _widths(line, separator)[0] == width else b"" for line in lines]
+    return b"".join(line + b"\n" for line in kept) + content[rest:]
+
+
+def _grid(content: bytes, separator: str) -> pl.DataFrame:
+    widths = _widths(content, separator)
+    # A header can be wider than the rows, which may leave off their empty last cells.
+    width = max(widths[: widths.index(_usual_width(widths)) + 1])
+    schema = pl.Schema({str(position): pl.String() for position in range(width)})
+    # Polars does not see a quotation mark that has a space before it.
+    if separator.encode() + b' "' not in content[:_SAMPLE_BYTES]:
+        try:
+            return pl.read_csv(
+                content,
+                has_header=False,
+                separator=separator,
+                schema=schema,
+                missing_columns="insert",
+                raise_if_empty=False,
+            )
+        except pl.exceptions.PolarsError:
+            pass
+    # The standard reader is slower, but takes a stray quotation mark as a spreadsheet does,
+    # and knows the row of a real fault.
+    return pl.DataFrame(_irregular_rows(content, separator, width), schema, orient="row")
+
+
+def _irregular_rows(
+    content: bytes, separator: str, width: int, quoted: bool = True
+) -> list[list[str | None]]:
+    rows: list[list[str | None]] = []
+    try:
+        for row in _rows(content, separator, strict=True, quoted=quoted):
+            if "".join(row[width:]).strip():
+                raise ValueError(
+                    f"Row {len(rows) + 1} has {len(row)} cells, but the table has {width} columns. "
+                    f"Put quotation marks around cells that hold {separator!r}, "
+                    "or give --separator."
+                )
+            rows.append([cell or None for cell in row[:width]] + [None] * (width - len(row)))
+    except csv.Error as error:
+        # Databases and scripts write tabs with no quoting, so a text can start with a quotation.
+        if separator == "\t" and quoted:
+            return _irregular_rows(content, separator, width, quoted=False)
+        if "field limit" in str(error):
+            raise ValueError(LONG_CELL) from None
+        raise ValueError(
+            f"Row {len(rows) + 1} has a quotation mark that is not closed properly ({error})."
+        ) from None
+    return rows
+
+
+def _with_row_names(table: Table, content: bytes, separator: str) -> Table:
+    """Move the names one column along if the header has no cell for the first, as R writes it."""
+    if not table.headings or table.headings[-1]:
+        return table
+    names = table.headings[:-1]
+    is_short = names in islice(_rows(content[:_SAMPLE_BYTES], separator), _SAMPLE_ROWS)
+    first, last = table.cells.to_series(0), table.cells.to_series(-1)
+    if not is_short or last.has_nulls() or not first.is_unique().all():
+        return table
+    headings, cells = ["", *names], table.cells.clone()
+    cells.columns = column_names(headings)
+    note = "The header is one cell short, so the first column is taken for row names."
+    return replace(table, cells=cells, headings=headings, notes=(*table.notes, note))

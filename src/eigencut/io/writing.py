@@ -1,0 +1,83 @@
+"""The rows that were read, with their clusters, in the format of the output's extension."""
+
+import sys
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from eigencut.compute.atomic import atomic_path
+from eigencut.compute.extras import needs_extra
+from eigencut.io.formats import output_format
+from eigencut.tables.dataset import STANDARD_STREAM, Annotated, Dataset, Table
+
+
+def check_writable(path: Path, dataset: Dataset) -> None:
+    """Fail now, rather than after the clustering, if `dataset` cannot be written to `path`."""
+    file_format = output_format(path)
+    if file_format == "h5ad" and not isinstance(dataset, Annotated):
+        raise ValueError(f"Cannot write {path.name}: only an .h5ad input can be saved as .h5ad.")
+    if file_format not in ("npy", "h5ad"):
+        with needs_extra("cli", f"Writing {path.name}"):
+            from eigencut.io.table_writing import check_fits
+
+            check_fits(dataset, file_format)
+
+
+def write(path: Path, dataset: Dataset, labels: np.ndarray, confidence: Any) -> list[str]:
+    """Write the result whole or not at all, and return notes on anything that had to change.
+
+    `confidence` is an array, or an iterable of its batches. A .npy file holds only the labels.
+    """
+    try:
+        return _write(path, dataset, labels, confidence)
+    except BrokenPipeError:
+        raise  # the reader of standard output has seen enough
+    except OSError as error:
+        if error.filename:
+            raise
+        raise OSError(f"Cannot write {path}, and the disk may be full: {error}") from None
+
+
+def _write(path: Path, dataset: Dataset, labels: np.ndarray, confidence: Any) -> list[str]:
+    file_format = output_format(path)
+    if file_format == "npy":
+        with atomic_path(path) as scratch, scratch.open("wb") as file:
+            np.save(file, labels)
+        return []
+    names = _result_names(_column_names(dataset))
+    batches = [confidence] if isinstance(confidence, np.ndarray) else confidence
+    notes = [] if names[0] == "cluster" else [f"The new columns are {' and '.join(names)}."]
+    if file_format == "h5ad":
+        from eigencut.io.h5ad import write_h5ad
+
+        assert isinstance(dataset, Annotated)
+        with atomic_path(path) as scratch:
+            write_h5ad(scratch, dataset.adata, names, labels, np.concatenate(list(batches)))
+        return notes
+
+    from eigencut.io.batches import with_results
+    from eigencut.io.table_writing import write_tables
+
+    tables = with_results(dataset, labels, batches, names, file_format)
+    if str(path) == STANDARD_STREAM:
+        return notes + write_tables(sys.stdout.buffer, path, tables)
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
+        return notes + write_tables(file, path, tables)
+
+
+def _column_names(dataset: Dataset) -> Collection[str]:
+    if isinstance(dataset, Annotated):
+        return dataset.adata.obs.columns
+    return dataset.cells.columns if isinstance(dataset, Table) else ()
+
+
+def _result_names(taken: Collection[str]) -> list[str]:
+    """cluster and confidence, or the first numbered pair that overwrites nothing."""
+    lower = {str(name).lower() for name in taken}
+    names, copy = ["cluster", "confidence"], 1
+    while lower.intersection(names):
+        copy += 1
+        names = [f"cluster_{copy}", f"confidence_{copy}"]
+    return names

@@ -1,0 +1,1 @@
+"""Clustering by kd-tree landmarks and an autoencoder."""

@@ -1,0 +1,1 @@
+"""Clustering by learning a graph from rows to anchors."""

@@ -1,0 +1,117 @@
+"""What the two landmark methods share: points, their landmarks, and the network between them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.extmath import randomized_svd
+
+from eigencut.compute.progress import stage
+from eigencut.compute.types import Array, Matrix
+from eigencut.graph.building import MOST_ASKED_EDGES, Built, Source, network_of, represent
+from eigencut.graph.graph import Graph
+from eigencut.methods.landmarks.bipartite import adaptive_weights, link_matrix
+from eigencut.methods.landmarks.choices import CHOICES
+from eigencut.neighbors.dense_search import Neighbours, exact_neighbours
+from eigencut.neighbors.projection import MOST_WIDTH, unit_rows
+from eigencut.neighbors.representatives import MOST_NODES, Representatives
+from eigencut.neighbors.spaces import DenseSpace, sparse_features
+from eigencut.sources.rows import to_dense
+
+# Without a count: the papers' usual thousand, or fewer so that each has points to link it to
+# the next, but always a few for each cluster.
+USUAL_LANDMARKS = 1000
+POINTS_PER_LANDMARK = 4
+LANDMARKS_PER_CLUSTER = 4
+# Landmarks are dense, so sparse rows are reduced. Text spreads over more directions than images.
+SPARSE_WIDTH = 100
+# Neighbours need the leading directions' span, not each one, so a few power steps do.
+SVD_STEPS = 3
+# The bound on the values of sparse rows that are made dense without reducing them: 512 MB.
+MOST_DENSE_VALUES = 2**27
+
+
+@dataclass(frozen=True)
+class LandmarkOptions:
+    """`choice` is a name in `CHOICES` or rows like the input's. None leaves `count` to the data."""
+
+    choice: str | Matrix
+    count: int | None
+    pca: bool
+
+
+@dataclass(frozen=True)
+class Landmarked:
+    """The representatives as dense points, the landmarks, and each point's nearest of them.
+
+    `stand_ins` is each landmark's nearest point.
+    """
+
+    chosen: Representatives
+    points: Array
+    landmarks: Array
+    nearest: Neighbours
+    stand_ins: Array
+
+    def network(self, n_neighbors: int) -> Built:
+        """Link each point to the stand-ins of its landmarks: the graph that `recut` cuts."""
+        weights = self.chosen.weights / self.chosen.weights.mean()
+        shares = adaptive_weights(self.nearest.squared, n_neighbors) * weights[:, None]
+        targets = self.stand_ins[self.nearest.index]
+        shares[targets == np.arange(len(targets))[:, None]] = 0
+        one_way = link_matrix(targets, shares, len(targets))
+        one_way.sum_duplicates()
+        return network_of(self.chosen, Graph.of(one_way + one_way.T), self.nearest)
+
+
+def place_landmarks(
+    source: Source, options: LandmarkOptions, n_clusters: int, n_nearest: int
+) -> Landmarked:
+    """Choose the landmarks, and find each point's `n_nearest`."""
+    chosen = represent(
+        source,
+        n_clusters=n_clusters,
+        most_nodes=min(MOST_NODES, MOST_ASKED_EDGES // n_nearest),
+        width=MOST_WIDTH if options.pca else source.rows.shape[1],
+    )
+    with stage("landmarks", source.diagnostics.seconds):
+        points, project = _dense_points(chosen, options.pca, source.rng)
+        if isinstance(options.choice, str):
+            usual = min(USUAL_LANDMARKS, len(points) // POINTS_PER_LANDMARK)
+            count = options.count or max(usual, LANDMARKS_PER_CLUSTER * n_clusters)
+            choose = CHOICES[options.choice]
+            landmarks = choose(points, chosen.weights, min(count, len(points)), source.rng)
+        elif np.isnan(landmarks := project(options.choice)).any():
+            raise ValueError("A row of `landmarks` is all zeros, which has no cosine. Drop it.")
+    with stage("neighbours", source.diagnostics.seconds):
+        nearest = exact_neighbours(points, landmarks, min(n_nearest, len(landmarks)))
+        stand_ins = exact_neighbours(landmarks, points, 1).index[:, 0]
+    source.diagnostics.facts.update(n_landmarks=len(landmarks), n_features_used=points.shape[1])
+    return Landmarked(chosen, points, landmarks, nearest, stand_ins)
+
+
+def _dense_points(
+    chosen: Representatives, pca: bool, rng: np.random.Generator
+) -> tuple[Array, Callable[[Matrix], Array]]:
+    """The representatives as a dense array, and the function that puts other rows beside them."""
+    space = chosen.space
+    if isinstance(space, DenseSpace):
+        return chosen.points, space.projection
+    used = np.unique(chosen.points.indices)
+    if pca and len(used):
+        width, seed = min(SPARSE_WIDTH, len(chosen), len(used)), int(rng.integers(2**31))
+        axes = randomized_svd(chosen.points[:, used], width, n_iter=SVD_STEPS, random_state=seed)[2]
+    elif len(chosen) * len(used) <= MOST_DENSE_VALUES:
+        axes = sp.eye_array(len(used), dtype=np.float32, format="csr")
+    else:
+        raise ValueError(
+            f"pca=False would make {len(chosen):,} sparse rows of {len(used):,} columns dense, "
+            f"which is over the limit of {MOST_DENSE_VALUES:,} values. Use pca=True."
+        )
+
+    def reduce(rows: Matrix) -> Array:
+        points = to_dense(rows[:, used] @ axes.T)
+        return unit_rows(points) if space.cosine else points
+
+    return reduce(chosen.points), lambda X: reduce(sparse_features(X, space.cosine, space.scale))

@@ -1,0 +1,1 @@
+"""Adaptive clustering in a space of random Fourier features."""

@@ -1,0 +1,1 @@
+"""The fitted model, how it labels rows, and its file."""

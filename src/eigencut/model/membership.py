@@ -1,0 +1,76 @@
+"""What a row takes from its nearest nodes: a label, an embedding and a confidence."""
+
+import numpy as np
+
+from eigencut.compute.jit import kernel
+from eigencut.compute.types import Array
+from eigencut.graph.graph import Graph
+from eigencut.neighbors.dense_search import Neighbours
+
+# Nodes that a row's embedding and confidence are averaged over.
+NEARBY = 8
+# Steps of the walk that must stay in a node's cluster: enough to feel a boundary two hops off.
+WALK_STEPS = 2
+# Confidence halves when the nearest node is this many of its own spacings away.
+FAR = 3.0
+
+
+def closeness(found: Neighbours) -> Array:
+    """Weights of 1 / distance^2 that sum to one. A row that lies on a node takes only that."""
+    with np.errstate(invalid="ignore"):
+        shares = (found.squared[:, :1] + np.float32(1e-37)) / (found.squared + np.float32(1e-37))
+    shares[found.index < 0] = 0
+    return shares / np.maximum(shares.sum(axis=1, keepdims=True), 1)
+
+
+def anchors(found: Neighbours, labels: Array) -> Array:
+    """Each row's nearest node among those with the label that its neighbours vote for."""
+    if found.index.shape[1] == 1:
+        return found.index[:, 0]
+    votes, shares = labels[found.index], closeness(found)
+    support = np.stack([((votes == vote[:, None]) * shares).sum(1) for vote in votes.T], axis=1)
+    support[found.index < 0] = -1
+    return found.index[np.arange(len(votes)), support.argmax(axis=1)]
+
+
+def interpolate(found: Neighbours, vectors: Array) -> Array:
+    return np.einsum("ij,ijk->ik", closeness(found).astype(vectors.dtype), vectors[found.index])
+
+
+@kernel
+def _walk(
+    starts: Array, targets: Array, weights: Array, labels: Array, staying: Array, out: Array
+) -> None:
+    for node in range(len(labels)):
+        kept = total = 0.0
+        for edge in range(starts[node], starts[node + 1]):
+            other = targets[edge]
+            total += weights[edge]
+            kept += weights[edge] * staying[other] * (labels[other] == labels[node])
+        out[node] = kept / total if total > 0 else 1.0
+
+
+def certainty(graph: Graph, labels: Array) -> Array:
+    """The chance that a short random walk from each node never leaves its cluster."""
+    staying = np.ones(len(graph), np.float32)
+    for _ in range(WALK_STEPS):
+        previous, staying = staying, np.empty_like(staying)
+        _walk(graph.starts, graph.targets, graph.weights, labels, previous, staying)
+    return staying
+
+
+def confidence(
+    found: Neighbours, anchor: Array, labels: Array, certain: Array, spacing: Array | None
+) -> Array:
+    """The certainty of the nearby nodes that share the anchor's label, fading with distance."""
+    exists = found.index >= 0
+    agrees = exists & (labels[found.index] == labels[anchor][:, None])
+    pull = exists.astype(np.float32)
+    if spacing is not None:
+        # Nodes far beyond the nearest, as another cluster's are for a tiny one, have no say.
+        reach = np.square(FAR * spacing[anchor])[:, None] + np.float32(1e-37)
+        with np.errstate(invalid="ignore", over="ignore"):
+            pull = np.nan_to_num(np.exp((found.squared[:, :1] - found.squared) / reach))
+            fading = 1 / (1 + np.square(found.squared[:, 0] / reach[:, 0]))
+    share = (pull * agrees * certain[found.index]).sum(1) / np.maximum(pull.sum(1), 1)
+    return (share if spacing is None else share * fading).astype(np.float32)

@@ -1,0 +1,1 @@
+"""From rows to representatives, and the indexes that find their neighbours."""

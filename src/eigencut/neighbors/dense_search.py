@@ -1,0 +1,150 @@
+"""Nearest neighbours among dense points: exact, or probing the nearest k-means cells."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from eigencut.compute.devices import active_device
+from eigencut.compute.lanes import WIDTH
+from eigencut.compute.threads import map_blocks, rows_per_block
+from eigencut.compute.types import Array, Matrix
+from eigencut.neighbors.distances import group_by, scan_cells, scan_panels
+
+# Enough queries that each cell's points are used many times while they are in cache.
+PROBED_BLOCK = 4096
+# Fewer queries are still shared among threads, in this many blocks of at least this size.
+FEWEST_BLOCKS = 4
+LEAST_PROBED_BLOCK = 512
+
+
+@dataclass(frozen=True)
+class Neighbours:
+    """For each query, the nearest points and their squared distances, nearest first.
+
+    Where there is no neighbour, the index is -1 and the distance infinite.
+    """
+
+    index: Array
+    squared: Array
+
+    @classmethod
+    def none(cls, n_queries: int, count: int) -> Self:
+        shape = (n_queries, count)
+        return cls(np.full(shape, -1, np.int32), np.full(shape, np.inf, np.float32))
+
+    def __getitem__(self, key: object) -> "Neighbours":
+        return Neighbours(self.index[key], self.squared[key])  # type: ignore[call-overload]
+
+
+@dataclass(frozen=True)
+class Panels:
+    """Points laid out for the distance kernels, cell by cell. Padding has the id -1."""
+
+    values: Array
+    ids: Array
+    starts: Array
+
+    @classmethod
+    def pack(cls, points: Array, cell_sizes: Array | None = None) -> Self:
+        """Pack points that are sorted by cell."""
+        sizes = np.array([len(points)]) if cell_sizes is None else cell_sizes
+        n_panels = -(-sizes // WIDTH)
+        starts = np.concatenate([[0], n_panels.cumsum()])
+        numbers = np.arange(len(points), dtype=np.int32)
+        panel, lane = np.divmod(
+            numbers + (starts[:-1] * WIDTH - sizes.cumsum() + sizes).repeat(sizes), WIDTH
+        )
+        values = np.full((starts[-1], points.shape[1], WIDTH), np.inf, np.float32)
+        ids = np.full((starts[-1], WIDTH), -1, np.int32)
+        values[panel, :, lane], ids[panel, lane] = points, numbers
+        return cls(values, ids, starts)
+
+    def points(self) -> Array:
+        return self.values.transpose(0, 2, 1)[self.ids >= 0]
+
+    def cell_sizes(self) -> Array:
+        return np.diff(np.append(0, (self.ids >= 0).sum(axis=1).cumsum())[self.starts])
+
+    def search(self, queries: Matrix, count: int) -> Neighbours:
+        """Compare every query with every point."""
+        if (device := active_device()) is not None:
+            from eigencut.pytorch.search import DevicePoints
+
+            return DevicePoints.of(device, self).search(queries, count)
+        queries = np.ascontiguousarray(queries, np.float32)
+        found = Neighbours.none(len(queries), count)
+
+        def scan(rows: slice) -> None:
+            members = np.arange(rows.start, rows.stop, dtype=np.int32)
+            scan_panels(queries, members, self.values, self.ids, found.squared, found.index)
+
+        # A multiple of the three queries that the kernel takes at a time.
+        map_blocks(scan, len(queries), 6 * rows_per_block(self.values.size + self.ids.size * 4))
+        return found
+
+
+def exact_neighbours(queries: Matrix, points: Array, count: int) -> Neighbours:
+    if (device := active_device()) is not None:
+        from eigencut.pytorch.search import DevicePoints
+
+        return DevicePoints(device, points).search(queries, count)
+    return Panels.pack(points).search(queries, count)
+
+
+@dataclass(frozen=True)
+class CellIndex:
+    """Points grouped by their nearest centre, so that a query need visit only a few cells."""
+
+    centres: Panels
+    members: Panels
+
+    def points(self) -> Array:
+        return self.members.points()
+
+    def search(self, queries: Matrix, count: int, probes: int) -> Neighbours:
+        """Find the `count` nearest points in each query's `probes` nearest cells."""
+        if probes >= len(self.members.starts) - 1:
+            return self.members.search(queries, count)
+        found = self._search_cells(queries, count, probes)
+        short = np.flatnonzero(found.index[:, -1] < 0)
+        short = short[~np.isnan(queries[short, 0])]
+        if len(short):  # their cells held too few points
+            again = self.members.search(queries[short], count)
+            found.index[short], found.squared[short] = again.index, again.squared
+        return found
+
+    def _search_cells(self, queries: Matrix, count: int, probes: int) -> Neighbours:
+        if (device := active_device()) is not None:
+            from eigencut.pytorch.search import probe
+
+            return probe(device, self, queries, count, probes)
+        found = Neighbours.none(len(queries), count)
+        block = min(max(len(queries) // FEWEST_BLOCKS + 1, LEAST_PROBED_BLOCK), PROBED_BLOCK)
+        map_blocks(
+            lambda rows: self._probe(queries[rows], probes, found[rows]), len(queries), block
+        )
+        return found
+
+    def _probe(self, queries: Array, probes: int, found: Neighbours) -> None:
+        cells = self.centres.search(queries, probes)
+        self._visit(queries, cells.index[:, :1], found)
+        # No point of a cell is nearer than half the difference of the distances to the centres.
+        reach = np.sqrt(cells.squared[:, :1]) + 2 * np.sqrt(found.squared[:, -1:])
+        within = cells.squared[:, 1:] <= reach * reach
+        self._visit(queries, np.where(within, cells.index[:, 1:], -1), found)
+
+    def _visit(self, queries: Array, cells: Array, found: Neighbours) -> None:
+        panels = self.members
+        order, starts = group_by(cells, len(panels.starts) - 1)
+        asking = order[: starts[-1]] // cells.shape[1]
+        scan_cells(
+            queries,
+            asking,
+            starts,
+            panels.values,
+            panels.ids,
+            panels.starts,
+            found.squared,
+            found.index,
+        )

@@ -1,0 +1,125 @@
+"""Weighted k-means on the distance kernels.
+
+scikit-learn's costs milliseconds a call and sums in an order that depends on the thread count.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from eigencut.compute.devices import active_device
+from eigencut.compute.jit import kernel
+from eigencut.compute.lanes import WIDTH, fill, load, multiply_add, store, subtract
+from eigencut.compute.progress import say
+from eigencut.compute.types import Array, Matrix
+from eigencut.neighbors.dense_search import Panels, exact_neighbours
+
+
+@dataclass(frozen=True)
+class Centres:
+    """Centres, each point's nearest, and its squared distance from it."""
+
+    points: Array
+    labels: Array
+    squared: Array
+
+
+@kernel
+def _draw_spread(
+    points: Array, panels: Array, weights: Array, draws: Array, work: Array, chosen: Array
+) -> int:
+    width, total = points.shape[1], 0.0
+    for point in range(len(points)):
+        work[0, point] = 1.0
+        total += weights[point]
+    for number in range(len(draws)):
+        if total <= 0:
+            return number
+        remaining, pick = draws[number] * total, 0
+        for point in range(len(points)):
+            share = weights[point] * work[0, point]
+            if share > 0:
+                pick, remaining = point, remaining - share
+                if remaining < 0:
+                    break
+        chosen[number] = pick
+        for panel in range(len(panels)):
+            sums = fill(0.0)
+            for axis in range(width):
+                gap = subtract(
+                    load(panels, (panel * width + axis) * WIDTH), fill(points[pick, axis])
+                )
+                sums = multiply_add(gap, gap, sums)
+            store(work, work.shape[1] + panel * WIDTH, sums)
+        total = 0.0
+        for point in range(len(points)):
+            work[0, point] = work[1, point] if number == 0 else min(work[0, point], work[1, point])
+            total += weights[point] * work[0, point]
+    return len(draws)
+
+
+def spread_seeds(points: Array, weights: Array, count: int, rng: np.random.Generator) -> Array:
+    """Draw k-means++ seeds: fewer than `count` where fewer points differ."""
+    panels = Panels.pack(points)
+    work, chosen = np.empty((2, panels.ids.size), np.float32), np.empty(count, np.int32)
+    drawn = _draw_spread(points, panels.values, weights, rng.random(count), work, chosen)
+    return points[chosen[:drawn]]
+
+
+@kernel
+def _add_by_label(points: Array, weights: Array, labels: Array, sums: Array) -> None:
+    for point in range(len(points)):
+        label, weight = labels[point], weights[point]
+        for axis in range(points.shape[1]):
+            sums[label, axis] += weight * points[point, axis]
+
+
+def group_means(points: Array, weights: Array, labels: Array) -> Array:
+    """Return the weighted mean of each label that has any weight."""
+    totals = np.bincount(labels, weights)
+    sums = np.zeros((len(totals), points.shape[1]))
+    _add_by_label(points, weights, labels, sums)
+    used = totals > 0
+    sums /= np.where(used, totals, 1)[:, None]
+    return sums.astype(np.float32)[used]
+
+
+def assign(points: Matrix, centres: Array) -> Centres:
+    nearest = exact_neighbours(points, centres, 1)
+    return Centres(centres, nearest.index[:, 0], nearest.squared[:, 0])
+
+
+def _describe_round(number: int, weights: Array, fitted: Centres) -> str:
+    return f"Iteration {number}, inertia {weights @ fitted.squared:.6g}"
+
+
+def lloyd(points: Array, weights: Array, seeds: Array, rounds: int) -> Centres:
+    """Improve the seeds by at most `rounds` steps. A centre that loses all its points goes."""
+    # A device gets the points once. The means are cheap, and the host sums them in a fixed order.
+    queries = points if (device := active_device()) is None else device.keep(points)
+    fitted = assign(queries, seeds)
+    say(lambda: f"Initialization complete: {len(seeds)} k-means centres")
+    for number in range(rounds):
+        previous, fitted = fitted, assign(queries, group_means(points, weights, fitted.labels))
+        say(partial(_describe_round, number, weights, fitted))
+        if np.array_equal(previous.labels, fitted.labels):
+            break
+    return fitted
+
+
+def kmeans(
+    points: Array,
+    weights: Array,
+    count: int,
+    rng: np.random.Generator,
+    *,
+    rounds: int,
+    sample_size: int | None = None,
+) -> Centres:
+    """Fit at most `count` centres, on a sample if its size is given, and label all points."""
+    points = np.ascontiguousarray(points, np.float32)
+    if sample_size is None or len(points) <= sample_size:
+        return lloyd(points, weights, spread_seeds(points, weights, count, rng), rounds)
+    sample = np.sort(rng.choice(len(points), sample_size, replace=False))
+    return assign(points, kmeans(points[sample], weights[sample], count, rng, rounds=rounds).points)

@@ -1,0 +1,188 @@
+"""From dense rows to the float32 features in which distances are measured."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+import numpy as np
+import scipy.linalg
+
+from eigencut.compute.devices import active_device
+from eigencut.compute.threads import fill_blocks, map_blocks
+from eigencut.compute.types import Array, Matrix
+from eigencut.sources.rows import require_finite, sample_block_rows, to_dense
+
+# Search time grows with the width, and later principal components are mostly noise.
+MOST_WIDTH = 48
+# Fewer components do if they hold this share of the variance found, but never fewer than this:
+# a few strong directions must not hide the rest.
+VARIANCE_KEPT = 0.92
+LEAST_WIDTH = 32
+# Spare directions that make the randomised PCA accurate enough for neighbours.
+SPARE_DIRECTIONS = 16
+# Values centred at a time: they stay in cache for the product that follows.
+TILE_VALUES = 2**17
+# Features are clipped here so that squared distances cannot overflow float32.
+FARTHEST = 1e15
+# Rows beyond this multiple of nearly all the others are wild, and set neither scale nor axes.
+WILD = 1e3
+# The origin and that multiple are gauged on this many rows: the fewer, the wider they are.
+GAUGE_ROWS = (32, 256)
+GAUGE_VALUES = 2**20
+# Rows, or columns, in each thread's share of a product.
+PRODUCT_BLOCK = 1024
+
+
+@dataclass(frozen=True)
+class Projection:
+    """features = (row - origin) * scale @ axes, with rows made unit length first if `cosine`.
+
+    A row of zeros has no direction, so under `cosine` its features are NaN.
+    """
+
+    cosine: bool
+    origin: Array
+    scale: float
+    axes: Array | None
+
+    def __call__(self, block: Matrix) -> Array:
+        return np.asarray(self.for_search(block))
+
+    def for_search(self, block: Matrix) -> Matrix:
+        """The features, left on the device in use, where a search will want them."""
+        if (device := active_device()) is None:
+            return self._on_host(to_dense(block))
+        from eigencut.pytorch.projection import project
+
+        return project(device, self, to_dense(block))
+
+    def _on_host(self, block: Array) -> Array:
+        width = block.shape[1] if self.axes is None else self.axes.shape[1]
+        features = np.empty((len(block), width), np.float32)
+        tile_rows = max(16, TILE_VALUES // block.shape[1])
+        with np.errstate(all="ignore"):
+            for start in range(0, len(block), tile_rows):
+                rows = slice(start, start + tile_rows)
+                self._project(block[rows], features[rows])
+        if not (features.max() < FARTHEST and features.min() > -FARTHEST):
+            require_finite(block)
+            np.nan_to_num(features, copy=False).clip(-FARTHEST, FARTHEST, out=features)
+        if self.cosine:
+            features[~block.any(axis=1)] = np.nan
+        return features
+
+    def _project(self, tile: Array, out: Array) -> None:
+        tile = unit_rows(tile) if self.cosine else tile
+        # float32 is enough unless the input or the scale holds more digits or is beyond its range.
+        plain_scale = math.frexp(self.scale)[0] == 0.5 and 1 / FARTHEST < self.scale < FARTHEST
+        narrow = plain_scale and np.can_cast(tile.dtype, np.float32)
+        dtype = np.float32 if narrow else np.float64
+        centred = np.subtract(tile, self.origin.astype(dtype), dtype=dtype)
+        if self.axes is None:
+            np.multiply(centred, self.scale, out=out)
+        elif narrow:
+            np.matmul(centred, self.axes, out=out)
+            out *= self.scale
+        else:
+            centred *= self.scale
+            np.matmul(centred.astype(np.float32), self.axes, out=out)
+
+
+def unit_rows(block: Array) -> Array:
+    """Scale rows to unit length. A row of zeros stays at the origin."""
+    block = block.astype(np.result_type(block.dtype, np.float32), copy=False)
+    with np.errstate(all="ignore"):
+        lengths = np.sqrt(np.einsum("ij,ij->i", block, block))
+        extreme = (lengths < 1 / FARTHEST) | (lengths > FARTHEST)
+        units = block / lengths[:, None]
+        if extreme.any():  # their squares may have left the type's range
+            lengths = np.hypot.reduce(block[extreme], axis=1, keepdims=True, dtype=float, initial=0)
+            units[extreme] = block[extreme] / np.where(lengths > 0, lengths, 1)
+    return units
+
+
+def line_keys(points: Array) -> Array:
+    """Each point's place along one fixed line in general position."""
+    direction = np.sin(np.arange(1.0, points.shape[1] + 1) ** 2)
+    return np.einsum("ij,j->i", points, direction / np.linalg.norm(direction))
+
+
+def fit_projection(
+    sample: Array,
+    weights: Array,
+    cosine: bool,
+    rng: np.random.Generator,
+    width: int = MOST_WIDTH,
+    unit_free: bool = False,
+) -> Projection:
+    """Centre and scale, and keep the leading principal components of wide data.
+
+    If `unit_free`, the input's unit does not even change how features are rounded, which can tip
+    a close cut. Otherwise the scale is a power of two, and narrow types are measured faster.
+    """
+    sample = unit_rows(sample) if cosine else sample
+    # A middling row, unlike the mean, is not dragged away by an outlier or moved by repeats.
+    gauged = int(np.clip(GAUGE_VALUES // sample.shape[1], *GAUGE_ROWS))
+    some = sample if unit_free else sample[:: len(sample) // gauged + 1]
+    in_line = np.unique(line_keys(some), return_index=True)[1]
+    origin = some[in_line[len(in_line) // 2]].astype(np.float64)
+    distinct = some[in_line[:: len(in_line) // (gauged + 1) + 1]]
+    extent = np.maximum(sample.max(0) - origin, origin - sample.min(0)).max()
+    usual = float(np.quantile(np.abs(distinct - origin).max(axis=1), 0.99, method="lower"))
+    has_wild = 0 < WILD * usual < extent
+    extent = max(float(WILD * usual if has_wild else extent) or 1.0, 1e-300)
+    plain = Projection(
+        False, origin, 1 / extent if unit_free else 2.0 ** -math.frexp(extent)[1], None
+    )
+    if sample.shape[1] <= width:
+        return replace(plain, cosine=cosine)
+    block = sample_block_rows(sample.shape[1])
+    points = fill_blocks(lambda rows: plain._on_host(sample[rows]), len(sample), block)
+    axes = _principal_axes(points.clip(-1, 1) if has_wild else points, weights, width, rng)
+    return replace(plain, cosine=cosine, axes=axes)
+
+
+def _covariance_product(points: Array) -> Callable[[Array], Array]:
+    """The function that multiplies a basis by points.T @ points."""
+    if (device := active_device()) is not None:
+        from eigencut.pytorch.projection import covariance_product
+
+        return covariance_product(device, points)
+
+    def times(basis: Array) -> Array:
+        def of_rows(rows: slice) -> Array:
+            return points[rows].T @ (points[rows] @ basis)
+
+        return np.sum(map_blocks(of_rows, len(points), PRODUCT_BLOCK), axis=0)
+
+    return times
+
+
+def _principal_axes(points: Array, weights: Array, width: int, rng: np.random.Generator) -> Array:
+    shares = (weights / weights.sum()).astype(np.float32)
+    points -= shares @ points
+    points *= np.sqrt(shares)[:, None]
+    n_rows, n_columns = points.shape
+    if not width + SPARE_DIRECTIONS < n_rows < n_columns:
+        return _leading_directions(points, width, rng)
+    # Mixes of the rows are then the smaller problem.
+    mixes = _leading_directions(points.T, width, rng)
+    axes = fill_blocks(lambda columns: points[:, columns].T @ mixes, n_columns, PRODUCT_BLOCK)
+    return _orthonormal(axes)
+
+
+def _orthonormal(basis: Array) -> Array:
+    return np.ascontiguousarray(scipy.linalg.qr(basis, mode="economic", check_finite=False)[0])
+
+
+def _leading_directions(points: Array, width: int, rng: np.random.Generator) -> Array:
+    covariance_times = _covariance_product(points)
+    n_directions = min(width + SPARE_DIRECTIONS, points.shape[1])
+    start = rng.standard_normal((points.shape[1], n_directions), np.float32)
+    basis = _orthonormal(covariance_times(start))
+    images = covariance_times(basis)
+    variances, rotation = np.linalg.eigh((basis.T @ images).astype(np.float64))
+    held = variances[::-1].cumsum()
+    width = np.clip(np.searchsorted(held, VARIANCE_KEPT * held[-1]) + 1, LEAST_WIDTH, width)
+    # The images are one step nearer to the true directions than the basis is.
+    return _orthonormal(images @ rotation[:, ::-1][:, :width].astype(np.float32))

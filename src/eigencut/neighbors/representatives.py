@@ -1,0 +1,224 @@
+"""The bounded set of distinct, weighted rows on which a fit is solved."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from eigencut.compute.types import Array, Matrix
+from eigencut.neighbors.dense_search import CellIndex, Neighbours, Panels, exact_neighbours
+from eigencut.neighbors.distances import group_by
+from eigencut.neighbors.kmeans import group_means, kmeans
+from eigencut.neighbors.projection import MOST_WIDTH, fit_projection, line_keys
+from eigencut.neighbors.sampling import weighted_sample
+from eigencut.neighbors.spaces import (
+    DenseSpace,
+    KnownRows,
+    SparseSpace,
+    fingerprints,
+    sparse_features,
+)
+from eigencut.neighbors.sparse_search import InvertedIndex
+from eigencut.sources.rows import Rows, to_dense
+
+# A group holding 0.01% of the rows has 20 in a pool of this size, and none once in 10^8 fits.
+POOL_ROWS = 200_000
+# The most nodes of a graph over dense and over sparse rows: a second or two of work each.
+MOST_NODES = 100_000
+MOST_SPARSE_NODES = 32_000
+# Points fill a plane so closely that neighbours among more nodes than this are too local.
+# Each further dimension has room for GROWTH times as many.
+PLANE_NODES = 12_000
+GROWTH = 2.5
+NODES_PER_CLUSTER = 60
+# The share of the nodes given to the rows that the others represent worst.
+WORST_SHARE = 0.02
+# Rows that fit the principal components: enough for 48 of them, fewer if they are very wide.
+PCA_ROWS = 4096
+PCA_VALUES = 2**26
+# Up to this many values, measuring features in float64 adds only a millisecond or two.
+SMALL_VALUES = 2**20
+# Sparse rows this narrow share every column, which defeats an inverted index.
+NARROW_SPARSE = 256
+# Rows closer than this share of the data's extent differ by rounding only.
+RESOLUTION = 5e-7
+# That extent ignores the farthest rows, unless all the others together are a speck beside at
+# least this many different ones: then the speck is one row's noisy copies.
+WILD_ROWS = 20
+# Cells searched for a node's neighbours: recall is about 0.95 on images.
+GRAPH_PROBES = 7
+# Distance terms that cost about ten milliseconds: a search that small may as well be wider, unless
+# there are few features, when the nearest cells hold all the neighbours.
+CHEAP_SEARCH = 400_000_000
+
+
+@dataclass(frozen=True)
+class Representatives:
+    """The nodes of the graph.
+
+    Each has features in `points`, stands for `weights` of input rows, and is or lies close to
+    the input row in `rows`. `anchors` is each input row's node, where that is already known.
+    """
+
+    space: DenseSpace | SparseSpace
+    points: Matrix
+    weights: Array
+    rows: Array
+    anchors: Array | None
+
+    def __len__(self) -> int:
+        return len(self.weights)
+
+    def neighbours(self, count: int) -> Neighbours:
+        """Each node's nearest other nodes: `count` of them, or all that there are."""
+        count = min(count, len(self) - 1) + 1
+        if isinstance(self.space, SparseSpace):
+            found = self.space.index.search(self.space.index.rows, count)
+        else:
+            n_cells = len(self.space.index.members.starts) - 1
+            spare = CHEAP_SEARCH * n_cells // (len(self) * self.points.size)
+            probes = GRAPH_PROBES + min(spare, self.points.shape[1] // 2)
+            found = self.space.index.search(self.points, count, probes)
+        # A node is its own nearest unless another ties with it.
+        others = found.index != np.arange(len(self))[:, None]
+        others[others.all(axis=1), -1] = False
+        shape = len(self), count - 1
+        return Neighbours(found.index[others].reshape(shape), found.squared[others].reshape(shape))
+
+
+def intrinsic_dimension(found: Neighbours) -> float:
+    """Levina and Bickel's estimate, from how fast distance grows over ten neighbours."""
+    squared = found.squared[:: len(found.squared) // 4096 + 1, :10].astype(np.float64) + 1e-40
+    if squared.shape[1] < 2:
+        return 1.0
+    return float(2 / max(np.log(squared[:, -1:] / squared[:, :-1]).mean(), 1e-3))
+
+
+def choose_representatives(
+    rows: Rows,
+    sample_weight: Array | None,
+    rng: np.random.Generator,
+    *,
+    cosine: bool,
+    n_clusters: int = 1,
+    most_nodes: int = MOST_NODES,
+    width: int = MOST_WIDTH,
+) -> Representatives:
+    """Sample the rows, measure their features, merge copies, and condense what is too many."""
+    n_rows, n_columns = rows.shape
+    if rows.is_sparse and n_columns > NARROW_SPARSE:
+        drawn = weighted_sample(n_rows, sample_weight, min(most_nodes, MOST_SPARSE_NODES), rng)
+        return _sparse_representatives(rows, *drawn, cosine)
+    size = min(PCA_ROWS, max(PCA_VALUES // n_columns, 256))
+    sampled, weights = weighted_sample(n_rows, sample_weight, size, rng)
+    small = n_rows * n_columns <= SMALL_VALUES
+    sample = to_dense(rows.take(sampled))
+    projection = fit_projection(sample, weights, cosine, rng, width, small)
+
+    pool, weights = weighted_sample(n_rows, sample_weight, POOL_ROWS, rng)
+    points = rows.take(pool, projection)
+    # Multiples of one row differ by rounding once made unit length, however small the extent.
+    rounding = 2 * float(np.finfo(np.result_type(sample.dtype, np.float32)).eps) * projection.scale
+    first, node_of = _distinct(points, rounding if cosine else 0.0)
+    points, weights = points.take(first, 0), _totals(node_of, weights)
+    limit = min(most_nodes, _room(points, n_clusters))
+    complete = len(pool) == n_rows and len(points) <= limit
+    if len(points) > limit:
+        points, weights, kept = _condense(points, weights, limit, rng)
+        first = first[kept]
+
+    index, order = index_points(points, rng)
+    anchors = np.append(np.argsort(order), -1).astype(np.int32)[node_of] if complete else None
+    space = DenseSpace(projection, index)
+    return Representatives(
+        space, points.take(order, 0), weights[order], pool[first[order]], anchors
+    )
+
+
+def _totals(node_of: Array, weights: Array) -> Array:
+    if node_of.max() < 0:
+        raise ValueError("Every row is all zeros, which has no direction for the cosine metric.")
+    return np.bincount(node_of + 1, weights)[1:]
+
+
+def _distinct(points: Array, least_tolerance: float) -> tuple[Array, Array]:
+    """Return one row for each distinct point, and each row's point (-1 for NaN).
+
+    Points come in an order that does not depend on the order, scale or offset of the rows.
+    """
+    keys = line_keys(points)
+    order = np.argsort(keys)[: np.count_nonzero(~np.isnan(keys))]
+    node_of = np.full(len(points), -1)
+    if not len(order):
+        return order, node_of
+    keys = keys[order]
+    tolerance = max(
+        RESOLUTION * _extent(points[order[:: len(order) // 1024 + 1]], keys), least_tolerance
+    )
+    close = np.flatnonzero(np.diff(keys) <= tolerance * np.sqrt(points.shape[1]))
+    is_new = np.ones(len(order), bool)
+    close = close[np.abs(points[order[close], 0] - points[order[close + 1], 0]) <= tolerance]
+    gaps = np.abs(points[order[close]] - points[order[close + 1]])
+    is_new[close + 1] = gaps.max(axis=1) > tolerance
+    node_of[order] = is_new.cumsum() - 1
+    return np.minimum.reduceat(order, np.flatnonzero(is_new)), node_of
+
+
+def _extent(sample: Array, sorted_keys: Array) -> float:
+    bulk = float(np.quantile(np.abs(sample).max(axis=1), 0.95, method="higher"))
+    ends = np.abs(np.append(sorted_keys[:1024], sorted_keys[-1024:]))
+    # Rows that share a placeholder such as 1e20 agree in these digits, and count once.
+    far = np.unique(np.log(ends[ends * RESOLUTION > bulk]).round(4))
+    return float(np.exp(far[-WILD_ROWS])) if len(far) >= WILD_ROWS else bulk
+
+
+def _room(points: Array, n_clusters: int) -> int:
+    """How many nodes the data's intrinsic dimension has room for."""
+    least = max(PLANE_NODES, NODES_PER_CLUSTER * n_clusters)
+    if len(points) <= least:
+        return least
+    probes = points[:: len(points) // 2048]
+    dimension = intrinsic_dimension(exact_neighbours(probes[::4], probes, 11)[:, 1:])
+    return max(least, int(PLANE_NODES * GROWTH ** (min(dimension, 10) - 2)))
+
+
+def _condense(
+    points: Array, weights: Array, limit: int, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    """Return the means and weights of about `limit` groups of points, and one point of each."""
+    n_worst = int(WORST_SHARE * limit)
+    seeds = weighted_sample(len(points), weights, limit - n_worst, rng)[0]
+    index, order = index_points(points[seeds], rng)
+    nearest = index.search(points, 1, 2)
+    # A group that the draw missed is far from every seed, so its points become nodes themselves.
+    worst = np.setdiff1d(np.argsort(nearest.squared[:, 0])[len(points) - n_worst :], seeds)
+    kept = np.concatenate([seeds[order], worst])
+    groups = nearest.index[:, 0].copy()
+    groups[kept] = np.arange(len(kept))
+    return group_means(points, weights, groups), np.bincount(groups, weights), kept
+
+
+def index_points(points: Array, rng: np.random.Generator) -> tuple[CellIndex, Array]:
+    """Index points by k-means cell. The index numbers them as in `points[order]`."""
+    if len(points) <= 512:
+        return CellIndex(Panels.pack(points[:1]), Panels.pack(points)), np.arange(len(points))
+    n_cells = int(np.sqrt(len(points) * min(points.shape[1], 8)) / 2)
+    cells = kmeans(points, np.ones(len(points)), n_cells, rng, rounds=3, sample_size=16 * n_cells)
+    order, starts = group_by(cells.labels, len(cells.points))
+    return CellIndex(Panels.pack(cells.points), Panels.pack(points[order], np.diff(starts))), order
+
+
+def _sparse_representatives(
+    rows: Rows, pool: Array, weights: Array, cosine: bool
+) -> Representatives:
+    sample = rows.take(pool)
+    scale = 1.0 if cosine else 1 / float(np.abs(sample.data).max(initial=0) or 1)
+    points = sparse_features(sample, cosine, scale)
+    placed = np.flatnonzero((np.diff(points.indptr) > 0) | (not cosine))
+    keys, first, inverse = np.unique(fingerprints(points)[placed], True, True)
+    node_of = np.full(len(pool), -1, np.int32)
+    node_of[placed] = inverse
+    weights, points = _totals(node_of, weights), points[placed[first]]
+    known = KnownRows.of(keys, np.arange(len(keys)))
+    space = SparseSpace(cosine, scale, InvertedIndex.of(points), known)
+    anchors = node_of if len(pool) == rows.shape[0] else None
+    return Representatives(space, points, weights, pool[placed[first]], anchors)

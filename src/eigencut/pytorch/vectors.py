@@ -1,0 +1,54 @@
+"""The eigensolver's block of vectors, which stays on the device with its graph."""
+
+import numpy as np
+import torch
+from torch.nn.functional import embedding_bag
+
+from eigencut.compute.torch_device import TorchDevice, to_host
+from eigencut.compute.types import Array
+from eigencut.graph.graph import Graph
+
+
+class DeviceVectors:
+    """A `laplacian.VectorBlock`. Its steps never wait for the device."""
+
+    def __init__(self, device: TorchDevice, graph: Graph, vectors: Array) -> None:
+        self.device = device
+        self.starts = device.upload(graph.starts[:-1]).long()
+        self.targets = device.upload(graph.targets).long()
+        self.weights = device.upload(graph.weights).double()
+        self.mass = device.upload(graph.mass).double()[:, None]
+        # The graph's own degrees are rounded to float32, which would move the null eigenvalue.
+        degree = self._adjacency_times(torch.ones_like(self.mass))
+        self.diagonal = (degree + device.upload(graph.regulariser)[:, None]) / self.mass
+        self.vectors = device.upload(vectors).double()
+        self.spare = torch.zeros_like(self.vectors)
+
+    def _adjacency_times(self, vectors: torch.Tensor) -> torch.Tensor:
+        # A bag is summed in order, which a card's sparse products do not promise.
+        return embedding_bag(
+            self.targets, vectors, self.starts, mode="sum", per_sample_weights=self.weights
+        )
+
+    def _step_into_spare(self, a: float, b: float, c: float) -> None:
+        self.spare.mul_(c).addcmul_(self.vectors, self.diagonal * a + b)
+        self.spare.addcdiv_(self._adjacency_times(self.vectors), self.mass, value=-a)
+
+    def advance(self, factors: tuple[float, float, float]) -> None:
+        self._step_into_spare(*factors)
+        self.vectors, self.spare = self.spare, self.vectors
+
+    def products(self) -> Array:
+        self._step_into_spare(1.0, 0.0, 0.0)
+        weighted = (self.vectors * self.mass).T
+        parts = weighted @ self.vectors, weighted @ self.spare, weighted.sum(1)
+        return to_host(torch.vstack(parts))
+
+    def rotate(self, rotation: Array, values: Array) -> Array:
+        turn = self.device.upload(rotation)
+        self.vectors = self.vectors @ turn
+        errors = (self.spare @ turn).addcmul_(self.vectors, self.device.upload(values), value=-1)
+        return np.sqrt(to_host(errors.square_().mul_(self.mass).sum(0)))
+
+    def result(self) -> Array:
+        return to_host(self.vectors.float())

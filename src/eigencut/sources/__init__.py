@@ -1,0 +1,1 @@
+"""Arrays, files, tensors and Dask collections as blocks of rows."""

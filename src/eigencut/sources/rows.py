@@ -1,0 +1,188 @@
+"""Sources of rows. A fit touches its input only through `Rows.take` and `Rows.map`."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+import scipy.sparse as sp
+
+from eigencut.compute.devices import device_block_rows
+from eigencut.compute.threads import fill_blocks, map_blocks
+from eigencut.compute.types import Array, Matrix
+from eigencut.sources.halves import widened
+
+# A pure function of one block of rows, with one result a row.
+BlockFunction = Callable[[Matrix], Array]
+
+# A block is large enough to hide Python's overhead and small enough to stay in cache.
+BLOCK_VALUES = 2**22
+MOST_BLOCK_ROWS = 2**15
+MOST_SPARSE_BLOCK_ROWS = 2**12
+
+
+class BadValue(ValueError):
+    """A value that cannot be used. A source corrects `row` from its block to the whole input."""
+
+    def __init__(self, what: str, row: int, column: int) -> None:
+        super().__init__(what, row, column)
+
+    def __str__(self) -> str:
+        what, row, column = self.args
+        return f"Input X contains {what} at row {row}, column {column}. Drop or impute such values."
+
+
+def to_dense(block: Matrix) -> Array:
+    return block.toarray() if sp.issparse(block) else block
+
+
+def require_finite(block: Matrix) -> None:
+    """Raise `BadValue` for the first NaN or infinity."""
+    values = block.data if sp.issparse(block) else block
+    if np.isfinite(values).all():
+        return
+    first = int(np.isfinite(values).argmin())
+    what = "NaN" if np.isnan(values.flat[first]) else "infinity"
+    if sp.issparse(block):
+        row = int(np.searchsorted(block.indptr, first, "right")) - 1
+        raise BadValue(what, row, int(block.indices[first]))
+    raise BadValue(what, *divmod(first, block.shape[1]))
+
+
+def check_block(block: Matrix) -> Array:
+    """The block function that only looks for bad values."""
+    require_finite(block)
+    return np.empty((block.shape[0], 0))
+
+
+def apply_at(function: BlockFunction, block: Matrix, first_row: int) -> Array:
+    """Call `function` on a block that starts at `first_row` of the input."""
+    try:
+        return function(block)
+    except BadValue as error:
+        what, row, column = error.args
+        raise BadValue(what, first_row + row, column) from None
+
+
+@contextmanager
+def naming_first_bad_row(check_all: Callable[[], object]) -> Iterator[None]:
+    """After a bad value, check all rows: an earlier one may have been passed over."""
+    try:
+        yield
+    except BadValue as error:
+        found = error
+    else:
+        return
+    check_all()
+    raise found
+
+
+def block_rows(width: int) -> int:
+    return device_block_rows(width) or min(BLOCK_VALUES // width + 1, MOST_BLOCK_ROWS)
+
+
+def sample_block_rows(width: int) -> int:
+    """Smaller, so that a sample too is shared among threads.
+
+    A matrix product rounds a row by its place in its block, and a fit can magnify that. So every
+    source cuts a sample into these same blocks.
+    """
+    return block_rows(width) // 4 + 1
+
+
+def _standard(block: Matrix) -> Matrix:
+    return block if sp.issparse(block) else np.ascontiguousarray(widened(block))
+
+
+class Rows(Protocol):
+    @property
+    def shape(self) -> tuple[int, int]: ...
+
+    @property
+    def is_sparse(self) -> bool: ...
+
+    def take(self, indices: Array, function: BlockFunction | None = None) -> Matrix:
+        """Return the rows at ascending `indices`, or `function` of them. They must be finite."""
+
+    def map(self, function: BlockFunction) -> Any:
+        """Return `function` of all rows."""
+
+
+@dataclass(frozen=True)
+class ArrayRows:
+    """A NumPy array, a memory map or a CSR array."""
+
+    array: Matrix
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.array.shape
+
+    @property
+    def is_sparse(self) -> bool:
+        return sp.issparse(self.array)
+
+    def take(self, indices: Array, function: BlockFunction | None = None) -> Matrix:
+        whole = len(indices) == self.shape[0]
+        with naming_first_bad_row(lambda: self.map(check_block)):
+            if function is None:
+                require_finite(taken := widened(self.array if whole else self.array[indices]))
+                return taken
+            return fill_blocks(
+                lambda rows: function(_standard(self.array[rows if whole else indices[rows]])),
+                len(indices),
+                sample_block_rows(self.shape[1]),
+            )
+
+    def map(self, function: BlockFunction) -> Array:
+        if self.shape[0] <= self._block():
+            return function(_standard(self.array))
+        return fill_blocks(
+            lambda rows: apply_at(function, _standard(self.array[rows]), rows.start),
+            self.shape[0],
+            self._block(),
+        )
+
+    def _block(self) -> int:
+        if self.is_sparse:  # a sparse value costs about a hundred dense ones to search
+            rows = BLOCK_VALUES // 32 * self.shape[0] // (self.array.nnz + 1) + 1
+            return min(rows, MOST_SPARSE_BLOCK_ROWS)
+        return block_rows(self.shape[1])
+
+
+def tally(anchors: Any, n_nodes: int, weights: Array | None) -> Array:
+    """The weight of the rows at each node, followed by that of the rows at -1."""
+    if is_lazy(anchors):
+        from eigencut.sources.dask_rows import tally_on_workers
+
+        return tally_on_workers(anchors, n_nodes, weights)
+    totals = np.zeros(n_nodes + 1)
+    for start in range(0, len(anchors), BLOCK_VALUES):
+        rows = slice(start, start + BLOCK_VALUES)
+        block_weights = None if weights is None else weights[rows]
+        totals += np.bincount(anchors[rows] + 1, block_weights, n_nodes + 1)
+    return np.roll(totals, -1)
+
+
+def look_up(table: Array, anchors: Any, out: Array | None = None) -> Any:
+    """`table[anchors]`, without the 64-bit copy of all anchors that NumPy would make.
+
+    `out` may be `anchors` itself. Lazy anchors give a lazy result.
+    """
+    if is_lazy(anchors):
+        from eigencut.sources.dask_rows import look_up_lazily
+
+        return look_up_lazily(table, anchors)
+    found = np.empty((len(anchors), *table.shape[1:]), table.dtype) if out is None else out
+
+    def fill(rows: slice) -> None:
+        found[rows] = table[anchors[rows]]
+
+    map_blocks(fill, len(anchors), BLOCK_VALUES // 16)
+    return found
+
+
+def is_lazy(values: Any) -> bool:
+    """Whether `values` is a Dask collection, found without importing Dask."""
+    return type(values).__module__.startswith("dask.")

@@ -1,0 +1,78 @@
+"""A PyTorch tensor as a source of rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+import torch
+
+from eigencut.compute.devices import active_device
+from eigencut.compute.threads import fill_blocks
+from eigencut.compute.torch_device import DeviceArray, to_host
+from eigencut.compute.types import Array, Matrix
+from eigencut.sources.rows import (
+    ArrayRows,
+    BlockFunction,
+    Rows,
+    apply_at,
+    block_rows,
+    check_block,
+    naming_first_bad_row,
+    require_finite,
+    sample_block_rows,
+)
+
+
+def rows_of(tensor: torch.Tensor) -> Rows:
+    if tensor.ndim != 2 or not tensor.numel() or tensor.is_complex():
+        raise ValueError(
+            "X must be a tensor of real numbers with at least one row and one column. "
+            f"Got shape {tuple(tensor.shape)} and {tensor.dtype} instead."
+        )
+    tensor = tensor.detach()
+    if tensor.is_cuda:  # it may still be being written, on a stream that the fit does not use
+        torch.cuda.synchronize(tensor.device)
+    if tensor.layout == torch.strided:
+        return TensorRows(tensor)
+    entries = tensor.to_sparse(layout=torch.sparse_coo).coalesce()
+    values, places = to_host(entries.values()), tuple(to_host(entries.indices()))
+    return ArrayRows(sp.csr_array((values, places), tuple(tensor.shape)))
+
+
+@dataclass(frozen=True)
+class TensorRows:
+    """A dense tensor. Its blocks stay where they are if the work runs on that kind of device."""
+
+    tensor: torch.Tensor
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.tensor.shape[0], self.tensor.shape[1]
+
+    @property
+    def is_sparse(self) -> bool:
+        return False
+
+    def take(self, indices: Array, function: BlockFunction | None = None) -> Matrix:
+        places = torch.tensor(indices, dtype=torch.int64, device=self.tensor.device)
+        with naming_first_bad_row(lambda: self.map(check_block)):
+            if function is None:
+                require_finite(taken := to_host(self.tensor[places]))
+                return taken
+            return fill_blocks(
+                lambda rows: function(self._block(places[rows])),
+                len(indices),
+                sample_block_rows(self.shape[1]),
+            )
+
+    def map(self, function: BlockFunction) -> Array:
+        return fill_blocks(
+            lambda rows: apply_at(function, self._block(rows), rows.start),
+            self.shape[0],
+            block_rows(self.shape[1]),
+        )
+
+    def _block(self, rows: slice | torch.Tensor) -> Matrix:
+        device, block = active_device(), self.tensor[rows]
+        stays = device is not None and device.target.type == block.device.type
+        return DeviceArray(block) if stays else np.ascontiguousarray(to_host(block))

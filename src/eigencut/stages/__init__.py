@@ -1,1 +1,0 @@
-"""The steps that every method is made of, one module a stage."""

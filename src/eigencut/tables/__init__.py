@@ -1,0 +1,1 @@
+"""A table's columns: their roles, their preparation and their profiles."""
