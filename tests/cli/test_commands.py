@@ -281,10 +281,17 @@ def test_demo(run):
 
 def test_the_view_of_streamed_rows_counts_the_whole_file(run, monkeypatch):
     figures = []
-    monkeypatch.setattr("eigencut.cli.report._VIEWED_ROWS", 60)
+    monkeypatch.setattr("eigencut.report.page._VIEWED_ROWS", 60)
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda f, *_, **__: figures.append(f))
     run("cluster points.npy -k 3 --report report.html")
     assert figures[0].axes[0].get_xlabel() == "the two columns\n60 of 150 rows"
+
+
+def test_a_report_holds_no_value_of_a_column_that_was_left_out(run):
+    ssn = [f"123-45-{row:04}" for row in range(len(X))]
+    CUSTOMERS.drop("id").with_columns(ssn=pl.Series(ssn)).write_csv("staff.csv")
+    assert "(an id): ssn" in run("cluster staff.csv -k 3 --report report.html")
+    assert "123-45-" not in Path("report.html").read_text()
 
 
 def test_the_report_in_a_browser(run, tmp_path):

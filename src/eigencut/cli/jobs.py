@@ -35,7 +35,7 @@ def run_cluster(
     import_sklearn_without_pandas()
     if destinations.report:
         with needs_extra("cli", "--report"):
-            from eigencut.cli.report import write_report
+            from eigencut.report.page import write_report
     seconds: dict[str, float] = {}
     reading = replace(reading, streamed=scheduler is not None)
     with showing_progress(), connected(scheduler):

@@ -13,14 +13,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from eigencut import plot
-from eigencut.cli.outcome import Outcome
-from eigencut.cli.placement import is_streamed
 from eigencut.compute.atomic import atomic_path
 from eigencut.estimators.checks import as_rows
 from eigencut.io.batches import as_table
 from eigencut.neighbors.sampling import spread_sample
+from eigencut.sources.rows import is_lazy
+from eigencut.sources.streams import StreamedRows
 from eigencut.tables.dataset import Matrix, Table
-from eigencut.tables.roles import AN_ID
 
 # What fits across a page, and in a glance.
 _COLUMNS_SHOWN = 12
@@ -35,11 +34,11 @@ _VIEWED_ROWS = 200_000
 _VIEWED_VALUES = 2**24
 
 
-def write_report(path: Path, outcome: Outcome) -> None:
+def write_report(path: Path, outcome: Any) -> None:
     model, clusters = outcome.model, outcome.clusters()
     headings, typical_rows = _typical_rows(outcome, clusters)
     pages = jinja2.Environment(
-        loader=jinja2.PackageLoader("eigencut.cli", "templates"),
+        loader=jinja2.PackageLoader("eigencut.report", "templates"),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -59,7 +58,7 @@ def write_report(path: Path, outcome: Outcome) -> None:
         scratch.write_text(page, encoding="utf-8", errors="replace")
 
 
-def _draw_view(outcome: Outcome, ax: Axes) -> None:
+def _draw_view(outcome: Any, ax: Axes) -> None:
     model, values = _viewed(outcome)
     plot.clusters(model, values, ax=ax)
     if values.shape[0] < len(outcome.labels):
@@ -71,10 +70,10 @@ def _draw_view(outcome: Outcome, ax: Axes) -> None:
         ax.set_xlabel(f"{method}\n{len(points):,} of {outcome.size}")
 
 
-def _viewed(outcome: Outcome) -> tuple[Any, Any]:
+def _viewed(outcome: Any) -> tuple[Any, Any]:
     """The model and the rows for the 2-d view, which for streamed rows are a sample."""
     values = outcome.features.values
-    if not is_streamed(values):
+    if not (is_lazy(values) or isinstance(values, StreamedRows | np.memmap)):
         return outcome.model, values
     n_rows, width = values.shape
     size = n_rows if outcome.features.is_graph else min(_VIEWED_ROWS, _VIEWED_VALUES // width + 1)
@@ -92,11 +91,11 @@ def _picture(draw: Callable[[Axes], object], width: float, height: float) -> str
 
 
 def _typical_rows(
-    outcome: Outcome, clusters: list[dict[str, Any]]
+    outcome: Any, clusters: list[dict[str, Any]]
 ) -> tuple[list[str], list[list[list[str]]]]:
     """Headings, and the cells of each cluster's typical rows.
 
-    A report is made to be passed on, so it shows only what was clustered on, and one id.
+    A report is made to be passed on, so it shows only what was clustered on.
     """
     dataset, features = outcome.dataset, outcome.features
     by_number = ["row"], [[[str(row)] for row in each["typical_rows"]] for each in clusters]
@@ -106,9 +105,8 @@ def _typical_rows(
     cells = as_table(dataset).cells
     names = cells.columns
     if features.preparation:
-        ids = [name for name, reason in features.left_out.items() if reason == AN_ID]
         used = {column.name for column in features.columns if column.kind != "vector"}
-        names = ids[:1] + [name for name in names if name in used]
+        names = [name for name in names if name in used]
     else:
         names = names[:1]
     names = names[:_COLUMNS_SHOWN]
