@@ -188,3 +188,17 @@ def test_an_accent_far_down_a_file(load, monkeypatch):
     with pytest.raises(ValueError, match="--encoding"):
         load(content.encode("cp1252"))
     assert load(content.encode("cp1252"), encoding="cp1252").cells["city"][-1] == "Köln"
+
+
+@pytest.mark.parametrize(
+    ("encoding", "cities"),
+    [
+        ("cp874", ["กรุงเทพมหานคร", "เชียงใหม่", "ภูเก็ต", "ขอนแก่น"]),
+        ("cp1257", ["Šiauliai", "Panevėžys", "Klaipėda", "Marijampolė", "Kėdainiai"]),
+        ("cp1250", ["Łódź", "Kraków", "Gdańsk"]),
+        ("koi8-r", ["Москва", "Казань", "Новосибирск", "Екатеринбург"]),
+    ],
+)
+def test_the_encodings_of_other_languages(load, encoding, cities):
+    content = "city,size\n" + "".join(f"{city},1.5\n" for city in cities)
+    assert load(content.encode(encoding)).cells["city"].to_list() == cities

@@ -175,3 +175,49 @@ def test_an_unusable_array_gets_its_cause(tmp_path, values, message):
     np.save(tmp_path / "a.npy", values)
     with pytest.raises(ValueError, match=message):
         read(tmp_path / "a.npy", ReadOptions(graph=True))
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.svm", "1 0:1 2:2 # Köln\n-1 1:3\n"),
+        ("a.mtx", "%%MatrixMarket matrix coordinate real general\n%ö\n2 3 3\n1 1 1\n1 3 2\n2 2 3"),
+    ],
+)
+def test_bad_bytes_in_a_matrix_are_refused(tmp_path, name, content):
+    (tmp_path / name).write_bytes(content.encode("cp1252"))
+    with pytest.raises(ValueError, match=r"not utf-8 text.*--encoding"):
+        read(tmp_path / name, ReadOptions())
+    values = read(tmp_path / name, ReadOptions(encoding="cp1252")).values
+    assert values.toarray().tolist() == VALUES.tolist()
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a b {'weight': 1.5}\na c {}\nb c {'weight': 2}\n",
+        "a b {'weight': np.float64(1.5)}\r\na c {'kind': 'x y'}\r\nb c {'weight': 2}",
+        "a,b,{'on': date(2020, 1, 2), 'weight': 1.5}\na,c,{'x': {'weight': 9}}\nb,c,{'weight': 2}",
+        "# made\na\tb\t{'k': 1, 'weight': np.float32(1.5)}\na\tc\t{}\nb\tc\t{'weight': 2}\n",
+        'from,to,data\na,b,"{""weight"": 1.5, ""k"": 0}"\na,c,{}\nb,c,"{""weight"": 2}"\n',
+        "".join(f"{edge}\t0\n" for edge in ["1\t2"] * 9) + "1\t2\t1.5\n1 3 1\n2\t3\t2\n",
+    ],
+)
+def test_weights_as_other_programs_write_them(tmp_path, content):
+    (tmp_path / "a.edges").write_bytes(content.encode())
+    assert read(tmp_path / "a.edges", ReadOptions()).values.toarray().tolist() == TRIANGLE
+
+
+@pytest.mark.parametrize("weight", ["'heavy'", "None", "-2", "<Weight at 0x1>", "[1, 2]"])
+def test_an_attribute_that_is_no_weight_is_refused(tmp_path, weight):
+    lines = ["a b {'weight': 1}", "b c {'weight': 2}", f"c d {{'weight': {weight}}}", "d a {}"]
+    (tmp_path / "a.edges").write_text("\n".join(lines + 3 * lines[:2]))
+    with pytest.raises(ValueError, match="Row 3"):
+        read(tmp_path / "a.edges", ReadOptions())
+
+
+def test_a_space_for_a_tab_far_down_an_edge_list(tmp_path):
+    lines = [f"{node}\t{node + 1}" for node in range(300)]
+    (tmp_path / "a.txt").write_text("\r\n".join(["# From\tTo", *lines, "300 0"]))
+    graph = read(tmp_path / "a.txt", ReadOptions(graph=True)).values
+    assert graph.sum(axis=0).tolist() == [2] * 301

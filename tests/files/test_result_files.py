@@ -1,4 +1,8 @@
+import datetime
 import gzip
+import subprocess
+import sys
+from decimal import Decimal
 
 import anndata
 import numpy as np
@@ -9,7 +13,7 @@ import pytest
 
 from eigencut.io.reading import read
 from eigencut.io.writing import check_writable, write
-from eigencut.tables.dataset import Annotated, Matrix, ReadOptions, Table
+from eigencut.tables.dataset import Annotated, Matrix, ReadOptions, Sheet, Table
 
 LABELS, CONFIDENCE = np.array([0, 1], np.int32), np.array([0.9, 0.25], np.float32)
 
@@ -103,3 +107,93 @@ def test_the_annotations_of_cells_keep_their_values(rewrite):
     expected = [("a", "T", 3, None, None, 0, 0.9), ("b", None, 4, 7, 0.5, 1, 0.25)]
     assert pl.read_parquet(rewrite(cells, "out.parquet")).rows() == expected
     assert pl.read_csv(rewrite(cells, "out.csv")).rows() == expected
+
+
+@pytest.mark.parametrize(
+    ("content", "expected"),
+    [
+        ("a,b\n1,2\n,\n3,4\n", [0, -1, 1]),
+        ("a,b\r\n,\r\n\r\n1,2\r\n  \r\n3,4\r\n , \r\n,\r\n\r\n", [-1, 0, 1, -1, -1]),
+        ('a,b\n1,"x\n\n,\ny"\n\n,\n3,z\n,', [0, -1, 1, -1]),
+        ("\n\na\tb\n1\t2\n\t\n\n3\t4\n", [0, -1, 1]),
+        ('a\n1\n""\n\n3\n', [0, -1, 1]),
+        ("a,b,c\nkg,cm,s\n1,2,3\n3,4,5\n", [-1, 0, 1]),
+        ("a,b\nx,2\ny,4\n,\nTotal,6\n", [0, 1, -1, -1]),
+        (",\n1.5,2\n3.5,4\n", [-1, 0, 1]),
+        ("a,b\n\n1,2\n\n3,4\n\n", [0, 1]),
+    ],
+)
+def test_labels_alone_line_up_with_the_records(rewrite, tmp_path, content, expected):
+    assert np.load(rewrite(content.encode(), "out.npy")).tolist() == expected
+    options = {"sep": "\t" if "\t" in content else ",", "header": 0 if "a" in content else None}
+    assert len(pd.read_csv(tmp_path / "in.csv", **options)) == len(expected)
+
+
+def test_labels_alone_line_up_with_a_worksheet(rewrite, tmp_path):
+    pd.DataFrame({"a": [1.5, None, 3], "b": [2, None, 4]}).to_excel(
+        tmp_path / "a.xlsx", index=False
+    )
+    table = read(tmp_path / "a.xlsx", ReadOptions())
+    assert np.load(rewrite(table, "out.npy")).tolist() == [0, -1, 1]
+
+
+def test_a_worksheet_counts_an_emoji_as_two_characters(rewrite):
+    longest = "😀" * 100 + "x" * 32_567
+    path = rewrite(Table(pl.DataFrame({"a": [longest, "y"]})), "out.xlsx")
+    assert openpyxl.load_workbook(path).active["A2"].value == longest
+    for cells in ({"a": [longest + "x", "y"]}, {longest + "x": [1, 2]}):
+        with pytest.raises(ValueError, match="32,767 characters"):
+            rewrite(Table(pl.DataFrame(cells)), "out.xlsx")
+
+
+@pytest.mark.parametrize(
+    ("value", "expected"),
+    [
+        (datetime.date(1900, 1, 1), datetime.datetime(1900, 1, 1)),
+        (datetime.datetime(1900, 1, 1), None),
+        (datetime.datetime(1900, 1, 1, 6), None),
+        (datetime.datetime(1900, 2, 28, 6), None),
+        (datetime.datetime(1900, 3, 1), None),
+        (0.1 + 0.2, None),
+        (1.2345678901234567e-30, None),
+        (Decimal("12.500000000000000000"), 12.5),
+        (Decimal("1234567890.123456789"), "1234567890.123456789"),
+        (Decimal("0.00000001234567890123456789"), "0.00000001234567890123456789"),
+    ],
+)
+def test_a_worksheet_keeps_the_value(rewrite, value, expected):
+    path = rewrite(Table(pl.DataFrame({"a": [value] * 2})), "out.xlsx")
+    assert openpyxl.load_workbook(path).active["A2"].value == (expected or value)
+
+
+def test_digits_that_no_float_holds_stay_text(rewrite):
+    long = ["0.12345678901234567891", "999999999999999.99"]
+    floats = ["0.30000000000000004", "0.10000000000000001", f"{0.1:.18e}", "1.50000000000000000"]
+    source = f"a,b,c,d,e,f\n{','.join(long + floats)}\n{','.join(['1.5'] * 6)}\n"
+    row = pl.read_parquet(rewrite(source.encode(), "out.parquet")).row(0)
+    assert row[:6] == (*long, 0.1 + 0.2, 0.1, 0.1, 1.5)
+
+
+def test_a_sheet_name_that_excel_refuses(rewrite):
+    table = Table(pl.DataFrame({"a": [1, 2]}), sheet=Sheet("2023/24 " + "x" * 40))
+    assert openpyxl.load_workbook(rewrite(table, "out.xlsx")).sheetnames == ["2023_24 " + "x" * 23]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+def test_a_workbook_on_a_full_disk_leaves_nothing(tmp_path):
+    code = """
+import pathlib, resource, sys, tempfile, numpy as np
+from eigencut.io import workbook_writing, writing
+from eigencut.tables.dataset import Matrix
+tempfile.tempdir = sys.argv[1]
+resource.setrlimit(resource.RLIMIT_FSIZE, (4000, 4000))
+for n in (2, 5000):  # one fails as it is packed, and the other among its rows
+    rows = np.ones(n)
+    try:
+        writing.write(pathlib.Path(sys.argv[1], "a.xlsx"), Matrix(rows), rows, rows)
+    except OSError as error:
+        print(error)
+"""
+    result = subprocess.run([sys.executable, "-Bc", code, tmp_path], capture_output=True, text=True)
+    assert (result.stdout.count("disk may be full"), result.stderr) == (2, "")
+    assert not list(tmp_path.iterdir())

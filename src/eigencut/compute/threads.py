@@ -6,9 +6,10 @@ one order and results are the same on any number of cores.
 
 import os
 import threading
+from collections import deque
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
 from functools import cache
 from typing import Any, TypeVar
@@ -107,14 +108,18 @@ def map_blocks(function: Callable[[slice], Result], length: int, block: int) -> 
         return [function(slice(0, length))]
     starts = range(0, length, block)
     results: list[Any] = [None] * len(starts)
-    pending = enumerate(starts)
+    pending = deque(enumerate(starts))  # unlike an iterator, safe to share without the GIL
     errors: dict[int, BaseException] = {}
 
     def work(is_caller: bool) -> None:
         _thread_count.set(1)  # blocks inside a block run in place
         number = len(starts)
         try:
-            for number, start in pending:
+            while True:
+                try:
+                    number, start = pending.popleft()
+                except IndexError:
+                    break
                 results[number] = function(slice(start, min(start + block, length)))
                 if errors:
                     break
@@ -123,10 +128,11 @@ def map_blocks(function: Callable[[slice], Result], length: int, block: int) -> 
         except BaseException as error:
             errors[number] = error
 
-    helpers = [
-        _shared.pool.submit(copy_context().run, work, False)
-        for _ in range(min(_thread_count.get(), len(starts)) - 1)
-    ]
+    helpers = []
+    # Once the main thread has ended, the pool takes no work, and the caller does it all.
+    with suppress(RuntimeError):
+        for _ in range(min(_thread_count.get(), len(starts)) - 1):
+            helpers.append(_shared.pool.submit(copy_context().run, work, False))
     copy_context().run(work, True)
     for helper in helpers:
         if not helper.cancel():

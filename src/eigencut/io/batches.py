@@ -20,6 +20,8 @@ _CONFIDENCE_DECIMALS = 4
 _CODE = r"^\s*(\+|-?0\d|\d{16,}\s*$|\d+[eE]\d+\s*$)"
 # Nor would 40%, $5 and 079 123.
 _MORE_THAN_A_NUMBER = r"[%\p{Sc} ]\s*\d|\d\s*[%\p{Sc}]"
+# A float holds any number of this many digits.
+_FLOAT_DIGITS = 15
 
 
 def as_table(dataset: Dataset) -> Table:
@@ -97,7 +99,24 @@ def _as_numbers(parsed: Table, text: pl.Series) -> pl.Series:
     except ValueError:
         return text
     whole = digits.cast(pl.Int64, strict=False)
-    return whole if whole.null_count() == numbers.null_count() else numbers
+    if whole.null_count() == numbers.null_count():
+        return whole
+    return text if _loses_digits(digits, numbers) else numbers
+
+
+def _loses_digits(text: pl.Series, numbers: pl.Series) -> bool:
+    """Whether a cell has digits that its float does not, as a long amount or a fine decimal may."""
+    is_long = (text.str.len_bytes() > _FLOAT_DIGITS) & numbers.is_finite()
+    text, numbers = text.filter(is_long), numbers.filter(is_long)
+    # Most long cells were printed from floats, in the shortest form or with an exponent.
+    in_doubt = (text != numbers.cast(pl.String)) & ~text.str.contains(r"\d[eE]")
+    figures = text.filter(in_doubt).str.replace_all(r"\D", "").str.strip_chars("0")
+    return any(
+        len(digits) > _FLOAT_DIGITS
+        and not f"{abs(number):.{len(digits) - 1}e}".replace(".", "").startswith(digits)
+        and digits != repr(abs(number)).partition("e")[0].replace(".", "").strip("0")
+        for digits, number in zip(figures, numbers.filter(in_doubt), strict=True)
+    )
 
 
 def flattened(cells: pl.DataFrame) -> pl.DataFrame:

@@ -9,19 +9,16 @@ from dataclasses import replace
 from itertools import islice
 
 import chardet
+import numpy as np
 import polars as pl
 
+from eigencut.io.edge_attributes import with_plain_weights
 from eigencut.io.header import HeaderFinder
 from eigencut.io.layout import lay_out
 from eigencut.io.limits import LONG_CELL, MAX_CELL_BYTES
 from eigencut.tables.dataset import Dialect, ReadOptions, Table
 from eigencut.tables.names import column_names
 
-# What spreadsheets save. Offering the detector rarer encodings only misleads it on short files.
-_ENCODINGS = (
-    *("ascii", "utf-8", "utf-8-sig", "utf-16", "cp1252", "cp1250", "cp1251", "cp1253"),
-    *("cp1254", "cp1255", "cp1256", "cp932", "gb18030", "cp949", "big5"),
-)
 # All of a usual spreadsheet, and a twentieth of a second's work on a large export.
 _DETECTED_BYTES = 16 * 2**20
 # In order of preference: commas come last because they also occur within numbers.
@@ -48,6 +45,8 @@ def read_delimited(
         content = content.replace(b"\r", b"\n")
     if fenced := _FENCED.fullmatch(content):
         content = fenced[1]
+    if options.graph:
+        content = with_plain_weights(content)
     separator = options.separator or _find_separator(content, extension)
     if separator == " ":
         content = _single_spaced(content)
@@ -56,10 +55,14 @@ def read_delimited(
     dialect = Dialect(separator if separator in _SEPARATORS else ",", encoding)
     # Where commas separate columns, points mark decimals. Semicolons leave it open.
     usual_decimal = options.usual_decimals.get(dialect.separator, None if separator == ";" else ".")
-    table = lay_out(_grid(content, separator), options, find_header, usual_decimal).table
+    grid = _grid(content, separator)
+    if options.graph and separator == "\t":
+        grid = _split_at_spaces(grid)
+    table = lay_out(grid, options, find_header, usual_decimal).table
+    skipped = _without_blank_lines(table.skipped_records, grid, content, separator)
     table = _with_row_names(table, content, separator)
     notes = () if encoding.startswith("utf") else (f"Read the text as {encoding}.",)
-    return replace(table, dialect=dialect, notes=notes + table.notes)
+    return replace(table, dialect=dialect, skipped_records=skipped, notes=notes + table.notes)
 
 
 def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str]:
@@ -67,7 +70,10 @@ def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str]:
     encoding = (
         encoding
         or chardet.detect(
-            content, max_bytes=_DETECTED_BYTES, include_encodings=_ENCODINGS, compat_names=False
+            content,
+            max_bytes=_DETECTED_BYTES,
+            encoding_era=chardet.EncodingEra.MODERN_WEB,
+            compat_names=False,
         )["encoding"]
     )
     if encoding is None:
@@ -191,6 +197,39 @@ def _irregular_rows(
             f"Row {len(rows) + 1} has a quotation mark that is not closed properly ({error})."
         ) from None
     return rows
+
+
+def _split_at_spaces(grid: pl.DataFrame) -> pl.DataFrame:
+    """Split the lines of numbers that have spaces for their tabs, as edge lists allow either."""
+    first, *others = grid.columns
+    if not others or not grid[others[0]].has_nulls():
+        return grid
+    is_spaced = pl.all_horizontal(
+        pl.col(others).is_null(),
+        pl.col(first).str.contains(rf"^\s*[\d.]+( +[\d.]+){{{len(others)}}}\s*$"),
+    )
+    numbers = pl.col(first).str.extract_all(r"\S+")
+    return grid.select(
+        pl.when(is_spaced).then(numbers.list.get(at, null_on_oob=True)).otherwise(name).alias(name)
+        for at, name in enumerate(grid.columns)
+    )
+
+
+def _without_blank_lines(
+    rows: tuple[int, ...], grid: pl.DataFrame, content: bytes, separator: str
+) -> tuple[int, ...]:
+    """A line of separators is a record of empty cells, but a blank line is no record."""
+    if not rows:
+        return rows
+    breaks = pl.sum_horizontal(pl.all().str.count_matches("\n", literal=True))
+    last_lines = grid.select((breaks + 1).cum_sum()).to_series().gather(np.array(rows) - 1)
+    ends = np.r_[-1, np.flatnonzero(np.frombuffer(content, np.uint8) == ord("\n")), len(content)]
+    spaces = " \t\r".replace(separator, "").encode()
+    return tuple(
+        row
+        for row, line in zip(rows, last_lines.clip(upper_bound=len(ends) - 1), strict=True)
+        if content[ends[line - 1] + 1 : ends[line]].strip(spaces)
+    )
 
 
 def _with_row_names(table: Table, content: bytes, separator: str) -> Table:

@@ -31,6 +31,7 @@ def lay_out(
     check_cells(grid)
     file_rows = pl.int_range(1, grid.height + 1, eager=True)
     blank = _blank_rows(grid)
+    blank_rows = file_rows.filter(blank)
     if blank.any():
         grid, file_rows = grid.filter(~blank), file_rows.filter(~blank)
     if grid.is_empty():
@@ -55,12 +56,15 @@ def lay_out(
     headings = [typed[position] for position in positions]
     cells = cells[:, positions]
     cells.columns = column_names(headings)
+    # Records start under the header or the title, or else at the top.
+    above = file_rows[start.row] if first else 0
     table = Table(
         cells,
         headings if start.is_header else None,
         file_rows[first:],
         options.decimal or shared_decimal_mark(cells) or usual_decimal,
         notes=tuple(notes),
+        skipped_records=tuple(blank_rows.filter(blank_rows > above)),
     )
     if start.is_header and not options.graph and _has_units_row(cells):
         table = _without(table, 0, "units")
@@ -129,5 +133,9 @@ def _without(table: Table, end: int, what: str) -> Table:
     kept = slice(1, None) if end == 0 else slice(None, -1)
     note = f"Skipped row {table.file_rows[end]}, which holds {what}."
     return replace(
-        table, cells=table.cells[kept], file_rows=table.file_rows[kept], notes=(*table.notes, note)
+        table,
+        cells=table.cells[kept],
+        file_rows=table.file_rows[kept],
+        notes=(*table.notes, note),
+        skipped_records=tuple(sorted((*table.skipped_records, table.file_rows[end]))),
     )

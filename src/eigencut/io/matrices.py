@@ -30,12 +30,12 @@ def read_npz(path: Path, name: str | None, graph: bool) -> Matrix:
         return _dense(arrays[found[0]], graph, f"Used the array {found[0]!r}.")
 
 
-def read_libsvm(content: bytes, graph: bool) -> Matrix:
+def read_libsvm(content: bytes, encoding: str | None, graph: bool) -> Matrix:
     from sklearn.datasets import load_svmlight_file
 
     # Features count from zero, since a guess could number the columns of two files differently.
     zero_based = "auto" if graph else True
-    lines = io.BytesIO(_with_unix_lines(content))
+    lines = io.BytesIO(_with_unix_lines(content, encoding))
     try:
         values, targets = load_svmlight_file(lines, zero_based=zero_based)
     except (ValueError, OverflowError) as error:
@@ -44,10 +44,10 @@ def read_libsvm(content: bytes, graph: bool) -> Matrix:
     return Matrix(values, graph, {"label": targets.astype(np.int64) if whole else targets})
 
 
-def read_market(content: bytes, graph: bool) -> Matrix:
+def read_market(content: bytes, encoding: str | None, graph: bool) -> Matrix:
     from scipy.io import mminfo, mmread
 
-    content = _with_unix_lines(content)
+    content = _with_unix_lines(content, encoding)
     try:
         n_rows, n_columns, n_entries, *_ = mminfo(io.BytesIO(content))
         check_unpacked(_INDEX_BYTES * (n_rows + n_columns + n_entries), len(content))
@@ -57,10 +57,10 @@ def read_market(content: bytes, graph: bool) -> Matrix:
     return _dense(values, graph) if isinstance(values, np.ndarray) else _sparse(values, graph)
 
 
-def _with_unix_lines(content: bytes) -> bytes:
+def _with_unix_lines(content: bytes, encoding: str | None) -> bytes:
     """The text with Unix line ends and no byte-order mark, as the parsers expect."""
-    text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8-sig", errors="replace")
-    return text.read().strip().encode() + b"\n"
+    text = io.TextIOWrapper(io.BytesIO(content), encoding=encoding or "utf-8")
+    return text.read().removeprefix("\ufeff").strip().encode() + b"\n"
 
 
 def _dense(values: Any, graph: bool, *notes: str) -> Matrix:

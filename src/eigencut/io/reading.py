@@ -68,9 +68,9 @@ def _read(path: Path, options: ReadOptions) -> Dataset:
         case "npz":
             return matrices.read_npz(path, options.array, options.graph)
         case "libsvm":
-            return matrices.read_libsvm(_content(path), options.graph)
+            return matrices.read_libsvm(_content(path), options.encoding, options.graph)
         case "market":
-            return matrices.read_market(_content(path), options.graph)
+            return matrices.read_market(_content(path), options.encoding, options.graph)
         case "h5ad":
             from eigencut.io.h5ad import read_h5ad
 

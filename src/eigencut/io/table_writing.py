@@ -19,7 +19,8 @@ def check_fits(dataset: Dataset, file_format: str) -> None:
 
         if isinstance(dataset, Table) and dataset.stream:
             raise ValueError("A streamed table cannot go to a workbook: write .parquet or .csv.")
-        check_fits_sheet(flattened(as_table(dataset).cells))
+        table = as_table(dataset)
+        check_fits_sheet(flattened(table.cells), table.headings)
 
 
 def write_tables(file: IO[bytes], path: Path, batches: Iterator[Batch]) -> list[str]:

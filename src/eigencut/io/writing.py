@@ -43,9 +43,7 @@ def write(path: Path, dataset: Dataset, labels: np.ndarray, confidence: Any) -> 
 def _write(path: Path, dataset: Dataset, labels: np.ndarray, confidence: Any) -> list[str]:
     file_format = output_format(path)
     if file_format == "npy":
-        with atomic_path(path) as scratch, scratch.open("wb") as file:
-            np.save(file, labels)
-        return []
+        return _write_labels(path, dataset, labels)
     names = _result_names(_column_names(dataset))
     batches = [confidence] if isinstance(confidence, np.ndarray) else confidence
     notes = [] if names[0] == "cluster" else [f"The new columns are {' and '.join(names)}."]
@@ -65,6 +63,18 @@ def _write(path: Path, dataset: Dataset, labels: np.ndarray, confidence: Any) ->
         return notes + write_tables(sys.stdout.buffer, path, tables)
     with atomic_path(path) as scratch, scratch.open("wb") as file:
         return notes + write_tables(file, path, tables)
+
+
+def _write_labels(path: Path, dataset: Dataset, labels: np.ndarray) -> list[str]:
+    """Labels alone are matched to the input by position, so each of its records needs one."""
+    notes = []
+    if isinstance(dataset, Table) and (skipped := dataset.skipped_records):
+        assert dataset.file_rows is not None
+        labels = np.insert(labels, np.searchsorted(dataset.file_rows.to_numpy(), skipped), -1)
+        notes = [f"Skipped rows have the label -1 in {path.name}; the first is row {skipped[0]}."]
+    with atomic_path(path) as scratch, scratch.open("wb") as file:
+        np.save(file, labels)
+    return notes
 
 
 def _column_names(dataset: Dataset) -> Collection[str]:

@@ -21,6 +21,8 @@ from eigencut.sources.streams import Part, StreamedRows, batch_rows
 READ_BUFFER_BYTES = 2**16
 # Decoding takes several times the memory of the values, so fewer are decoded at a time.
 PIECES_A_BATCH = 4
+# How Hive, Spark, Arrow and Polars spell a null in a folder's name.
+_NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
 
 
 @dataclass(frozen=True)
@@ -43,9 +45,10 @@ class ParquetFiles:
                 continue
             schema = own if schema is None else schema
             if (ours := _types(schema)) != (theirs := _types(own)):
+                name, _ = min(ours ^ theirs, key=lambda column: column[0])
                 raise ValueError(
                     f"{file} differs from {next(iter(row_groups))} in the name or type of the "
-                    f"column {min(ours ^ theirs)[0]!r}. All files must have the same columns."
+                    f"column {name!r}. All files must have the same columns."
                 )
             groups = [metadata.row_group(number) for number in range(metadata.num_row_groups)]
             row_groups[file] = [group.num_rows for group in groups]
@@ -66,9 +69,13 @@ class ParquetFiles:
         keys = (key for file in self.row_groups for key in self._partition(file))
         return [key for key in dict.fromkeys(keys) if key not in self.schema.names]
 
-    def _partition(self, file: Path) -> dict[str, str]:
-        steps = (unquote(step).partition("=") for step in file.relative_to(self.folder).parts[:-1])
-        return {key: value for key, mark, value in steps if mark}
+    def _partition(self, file: Path) -> dict[str, str | None]:
+        steps = (step.partition("=") for step in file.relative_to(self.folder).parts[:-1])
+        return {
+            unquote(key): None if value == _NULL_PARTITION else unquote(value)
+            for key, mark, value in steps
+            if mark
+        }
 
     def parts(self, columns: Sequence[str] | None = None) -> list[Part]:
         """Runs of row groups, which yield record batches of `columns`, or of all and the keys."""
@@ -102,7 +109,18 @@ def _files(path: Path) -> list[Path]:
 
 
 def _types(schema: Any) -> set[tuple[str, Any]]:
-    return set(zip(schema.names, schema.types, strict=True))
+    return {(field.name, _logical_type(field.type)) for field in schema}
+
+
+def _logical_type(kind: Any) -> Any:
+    """A type without what is its writer's choice: the widths of indices and a list item's name."""
+    if pa.types.is_dictionary(kind):
+        return "dictionary", _logical_type(kind.value_type)
+    if pa.types.is_list(kind) or pa.types.is_large_list(kind) or pa.types.is_fixed_size_list(kind):
+        return "list", getattr(kind, "list_size", None), _logical_type(kind.value_type)
+    if pa.types.is_struct(kind):
+        return tuple((field.name, _logical_type(field.type)) for field in kind)
+    return str(kind).removeprefix("large_").removesuffix("_view")
 
 
 @contextmanager

@@ -86,6 +86,8 @@ class Table:
     sheet: Sheet | None = None
     notes: tuple[str, ...] = ()
     stream: TableStream | None = None
+    # The rows of the file that are records but not data: empty cells, units or totals.
+    skipped_records: tuple[int, ...] = ()
 
     @property
     def n_rows(self) -> int:
