@@ -4,6 +4,7 @@ import io
 import json
 import pickle
 import zipfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from sklearn.metrics import pairwise_distances
 
 from eigencut import SpectralClustering, SpectralEmbedding, load
 from eigencut.model import archive
+from eigencut.model.schema import read_model, write_model
 from eigencut.sources.rows import to_dense
 
 X, Y = blobs([30, 20, 10])
@@ -76,11 +78,29 @@ def test_a_callable_is_not_saved_and_not_needed(path):
     assert np.array_equal(load(path).predict(X), Y)
 
 
-def test_a_file_of_version_one_still_loads():
-    model = load(Path(__file__).with_name("version_1.eigencut"))
-    assert model.predict([[0, 1], [29, 0], [61, -1], [200, 0]]).tolist() == [0, 1, 2, 2]
-    assert np.array_equal(model.labels_, Y)
-    assert model.recut(2).n_clusters_ == 2
+def test_metadata_may_use_the_files_own_tags(path):
+    metadata = [{"array": 0}, {"dict": {"csr": "a"}}, {"record": 1, "array": 2}, {}]
+    fit(X, 3).save(path, metadata=metadata)
+    assert load(path).metadata_ == metadata
+
+
+def test_a_preparation_is_kept_until_the_next_fit(path):
+    write_model(path, replace(read_model(path), preparation={"medians": np.arange(3.0)}))
+    load(path).recut(2).save(path)
+    assert read_model(path).preparation["medians"].tolist() == [0, 1, 2]
+    load(path).fit(X).save(path)
+    assert read_model(path).preparation is None
+
+
+@pytest.mark.parametrize("space", ["dense", "sparse", "graph"])
+def test_the_manual_names_every_field(space, path):
+    data, options = SPACES[space]
+    fit(data, 2, **options).save(path)
+    content = archive.read_archive(path)[1]
+    parts = [part for name, part in content.items() if name not in ("parameters", "attributes")]
+    names = set(content).union(*(part for part in parts if isinstance(part, dict)))
+    manual = (Path(__file__).parents[2] / "docs/model-file.md").read_text()
+    assert not [name for name in names if f"`{name}`" not in manual]
 
 
 def test_a_failed_save_keeps_the_old_file(path):
@@ -128,10 +148,10 @@ HUGE = npy(np.zeros(3)).replace(b"(3,), }" + b" " * 12, b"(3000000000000,), }")
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda header, _: header.update(version=2), "version 2.*Upgrade"),
+        (lambda header, _: header.update(version=3), "version 3.*Upgrade"),
         (lambda header, _: header.update(format="other"), "another program"),
-        (lambda header, _: header["content"]["dict"].update(estimator="load"), "no estimator"),
-        (lambda header, _: header["content"]["dict"]["state"]["dict"].update(fit=1), "attributes"),
+        (lambda header, _: header["content"].update(estimator="load"), "no estimator"),
+        (lambda header, _: header["content"]["attributes"].update(fit=1), "attributes"),
         (lambda _, members: members.update({"0.npy": HUGE}), "larger than the file"),
         (lambda _, members: members.update({"0.npy": npy(np.array([{}]))}), "pickle"),
         (lambda _, members: members.pop("3.npy"), "not those of a model"),

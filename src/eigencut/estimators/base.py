@@ -4,7 +4,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
@@ -14,10 +14,11 @@ from eigencut.compute.devices import use_device
 from eigencut.compute.progress import printing
 from eigencut.compute.threads import use_threads
 from eigencut.compute.types import Array, Matrix
+from eigencut.eigen.multilevel import Spectrum
 from eigencut.estimators import checks
 from eigencut.graph.building import Source
-from eigencut.model.archive import write_archive
 from eigencut.model.fitted import Diagnostics, Network
+from eigencut.model.schema import Saved, write_model
 from eigencut.sources.rows import Rows, is_lazy
 
 
@@ -28,8 +29,8 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     device: str
     n_jobs: int | None
     random_state: Any
-    # Fitted state that a saved model holds, besides the attributes that end in an underscore.
-    _saved: ClassVar[tuple[str, ...]] = ()
+    # What turns a table into this estimator's input. It is only carried to and from the file.
+    _preparation: Any = None
     # Each training row's node. Rows on disk are read again instead, from `_stream`.
     _anchors: Any
     _stream: Rows | None = None
@@ -39,8 +40,12 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         raise NotImplementedError
 
     @property
-    def _vectors(self) -> Array:
+    def _spectrum(self) -> Spectrum:
         raise NotImplementedError
+
+    @property
+    def _vectors(self) -> Array:
+        return self._spectrum.vectors
 
     @property
     def _n_features_out(self) -> int:
@@ -70,9 +75,8 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         checks.check_n_jobs(self.n_jobs)
         rows = checks.as_rows(X, self.device)
         weights = checks.as_weights(sample_weight, rows.shape[0])
-        for name in self._fitted_state():
-            delattr(self, name)
-        self.__dict__.pop("_stream", None)
+        for name in (*self._fitted_attributes(), "_stream", "_preparation"):
+            vars(self).pop(name, None)
         validate_data(self, _described(X, rows), skip_check_array=True)
         cosine = self.metric == "cosine" or (self.metric == "auto" and self._prefers_cosine(rows))
         rng = np.random.default_rng(checks.draw_seed(self.random_state))
@@ -124,28 +128,49 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         other.__dict__.update(self.__dict__)
         return other
 
-    def _fitted_state(self) -> dict[str, Any]:
-        return {
-            name: value
-            for name, value in vars(self).items()
-            if name in self._saved or (name.endswith("_") and not name.startswith("_"))
-        }
+    def _fitted_attributes(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if _is_fitted_name(name)}
 
     def save(self, path: str | os.PathLike[str], *, metadata: Any = None) -> None:
         """Write the fitted model to one file, which `eigencut.load` reads.
 
         `metadata` is any nesting of JSON values and arrays; it comes back as `metadata_`.
         """
+        write_model(path, self._to_saved(metadata))
+
+    def _to_saved(self, metadata: Any = None) -> Saved:
+        """What the model file holds. A subclass adds its own parts."""
         check_is_fitted(self)
-        state = _portable(self._fitted_state())
-        if metadata is not None or "metadata_" not in state:
-            state["metadata_"] = metadata
-        if "feature_names_in_" in state:
-            state["feature_names_in_"] = list(state["feature_names_in_"])
+        attributes = _portable(self._fitted_attributes())
+        if metadata is not None or "metadata_" not in attributes:
+            attributes["metadata_"] = metadata
+        if "feature_names_in_" in attributes:
+            attributes["feature_names_in_"] = list(attributes["feature_names_in_"])
         parameters = {name: _storable(value) for name, value in self.get_params().items()}
         parameters["device"] = "cpu"  # the file may be opened where there is no other
         kind = next(c.__name__ for c in type(self).__mro__ if c.__module__.startswith("eigencut."))
-        write_archive(path, {"estimator": kind, "parameters": parameters, "state": state})
+        return Saved(
+            estimator=kind,
+            parameters=parameters,
+            attributes=attributes,
+            network=self._network,
+            spectrum=self._spectrum,
+            anchors=None if is_lazy(self._anchors) else self._anchors,
+            preparation=self._preparation,
+        )
+
+    def _restore(self, saved: Saved) -> None:
+        """Take on the fitted state that `_to_saved` gave."""
+        if not all(map(_is_fitted_name, saved.attributes)):
+            raise ValueError("it holds attributes that no model has")
+        vars(self).update(saved.attributes)
+        if "feature_names_in_" in saved.attributes:
+            self.feature_names_in_ = np.array(saved.attributes["feature_names_in_"], object)
+        self._anchors, self._preparation = saved.anchors, saved.preparation
+
+
+def _is_fitted_name(name: str) -> bool:
+    return name.endswith("_") and not name.startswith("_")
 
 
 def float_type(X: Any) -> type:

@@ -1,8 +1,9 @@
 """What all clustering estimators do with their fitted model."""
 
 import copy
+from dataclasses import replace
 from functools import cached_property
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 import numpy as np
 from sklearn.base import ClusterMixin
@@ -10,11 +11,13 @@ from sklearn.utils.validation import check_is_fitted
 
 from eigencut.compute.progress import stage
 from eigencut.compute.types import Array
+from eigencut.eigen.multilevel import Spectrum
 from eigencut.estimators import checks
 from eigencut.estimators.base import SpectralEstimator
 from eigencut.graph.building import Source
 from eigencut.methods import default
 from eigencut.model.fitted import Clustering, Diagnostics, Model, Network, attach
+from eigencut.model.schema import Saved
 from eigencut.sources.opening import is_on_disk
 from eigencut.sources.rows import look_up
 
@@ -23,7 +26,6 @@ class Clusterer(ClusterMixin, SpectralEstimator):
     """A subclass supplies `_cluster`, which checks its parameters and calls its recipe."""
 
     n_clusters: int | str
-    _saved: ClassVar[tuple[str, ...]] = ("_model", "_anchors")
 
     def _cluster(self, source: Source) -> Clustering:
         raise NotImplementedError
@@ -66,6 +68,19 @@ class Clusterer(ClusterMixin, SpectralEstimator):
     @property
     def _network(self) -> Network:
         return self._model.network
+
+    @property
+    def _spectrum(self) -> Spectrum:
+        return self._model.spectrum
+
+    def _to_saved(self, metadata: Any = None) -> Saved:
+        return replace(super()._to_saved(metadata), model=self._model)
+
+    def _restore(self, saved: Saved) -> None:
+        super()._restore(saved)
+        if saved.model is None:
+            raise ValueError("it holds no clusters")
+        self._keep(saved.model)
 
     @property
     def _vectors(self) -> Array:

@@ -5,12 +5,14 @@ from typing import Any, Self
 
 import numpy as np
 
-from eigencut.compute.types import Array, Matrix
+from eigencut.compute.types import Matrix
+from eigencut.eigen.multilevel import Spectrum
 from eigencut.estimators import checks
 from eigencut.estimators.affinities import AffinityOptions
 from eigencut.estimators.base import SpectralEstimator, float_type
 from eigencut.methods import default
 from eigencut.model.fitted import Network
+from eigencut.model.schema import Saved
 from eigencut.sources.opening import is_on_disk, kept
 from eigencut.sources.rows import look_up
 
@@ -43,8 +45,6 @@ class SpectralEmbedding(AffinityOptions, SpectralEstimator):
     >>> SpectralEmbedding(2, random_state=0).fit(X[:1500]).transform(X[1500:]).shape
     (297, 2)
     """
-
-    _saved = ("_fitted_network", "_fitted_vectors", "_anchors")
 
     def __init__(
         self,
@@ -80,9 +80,9 @@ class SpectralEmbedding(AffinityOptions, SpectralEstimator):
         with self._working():
             built = self._build(source, 1, for_cutting=False)
             network, anchors = built.network, built.anchors
-            self.eigenvalues_, vectors = default.embed(network, choices, source)
-            self._fitted_network, self._fitted_vectors = network, vectors
-            vectors = vectors.astype(float_type(X))
+            spectrum = default.embed(network, choices, source)
+            self._fitted_network, self._fitted_spectrum = network, spectrum
+            self.eigenvalues_, vectors = spectrum.values, spectrum.vectors.astype(float_type(X))
             if anchors is not None:
                 embedding = look_up(np.vstack([vectors, np.zeros_like(vectors[:1])]), anchors)
             else:
@@ -108,8 +108,12 @@ class SpectralEmbedding(AffinityOptions, SpectralEstimator):
         return self._fitted_network
 
     @property
-    def _vectors(self) -> Array:
-        return self._fitted_vectors
+    def _spectrum(self) -> Spectrum:
+        return self._fitted_spectrum
+
+    def _restore(self, saved: Saved) -> None:
+        super()._restore(saved)
+        self._fitted_network, self._fitted_spectrum = saved.network, saved.spectrum
 
     def _call_affinity(self, rows: Matrix) -> Matrix:
         assert callable(self.affinity)

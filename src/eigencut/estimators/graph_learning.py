@@ -1,5 +1,6 @@
 """Clustering by learning a graph that has one connected component for each cluster."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from eigencut.estimators.landmark_options import landmark_options
 from eigencut.graph.building import Source
 from eigencut.methods.graph_learning import recipe
 from eigencut.model.fitted import Clustering
+from eigencut.model.schema import Saved
 
 
 class GraphLearningClustering(Clusterer):
@@ -72,7 +74,6 @@ class GraphLearningClustering(Clusterer):
     """
 
     n_clusters: int
-    _saved = (*Clusterer._saved, "_learned")
 
     def __init__(
         self,
@@ -132,6 +133,13 @@ class GraphLearningClustering(Clusterer):
         self._learned, self.landmark_rows_ = result.graph, result.landmark_rows
         self.objective_, self.n_iter_ = result.objective, len(result.objective)
         return result.clustering
+
+    def _to_saved(self, metadata: Any = None) -> Saved:
+        return replace(super()._to_saved(metadata), learned_graph=self._learned)
+
+    def _restore(self, saved: Saved) -> None:
+        super()._restore(saved)
+        self._learned = saved.learned_graph
 
     @property
     def graph_(self) -> Sparse:

@@ -6,18 +6,16 @@ import zipfile
 from tokenize import TokenError
 from typing import Any
 
-import numpy as np
-
 from eigencut.estimators import public_name
 from eigencut.estimators.base import SpectralEstimator
-from eigencut.model.archive import NewerFile, read_archive
-from eigencut.model.integrity import RECORDS, check_model, check_network
+from eigencut.model.archive import NewerFile
+from eigencut.model.schema import Saved, read_model
 
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Return the fitted estimator that its `save` wrote. Loading runs no code from the file."""
     try:
-        return _restore(read_archive(path, RECORDS))
+        return _restored(read_model(path))
     except NewerFile:
         raise
     except (zipfile.BadZipFile, TokenError, OSError) as error:
@@ -32,19 +30,10 @@ def load(path: str | os.PathLike[str]) -> Any:
     raise ValueError(f"{path} is not a valid Eigencut model: {cause}.")
 
 
-def _restore(content: dict[str, Any]) -> Any:
-    kind = public_name(content["estimator"])
+def _restored(saved: Saved) -> Any:
+    kind = public_name(saved.estimator)
     if not (isinstance(kind, type) and issubclass(kind, SpectralEstimator)):
         raise ValueError("it names no estimator")
-    estimator: Any = kind(**content["parameters"])
-    state = content["state"]
-    if "feature_names_in_" in state:
-        state["feature_names_in_"] = np.array(state["feature_names_in_"], object)
-    vars(estimator).update(state)
-    if estimator._fitted_state().keys() != state.keys():
-        raise ValueError("it holds attributes that no model has")
-    shape = estimator.diagnostics_["n_rows"], estimator.n_features_in_
-    check_network(estimator._network, estimator._vectors, estimator._anchors, shape)
-    if "_model" in state:
-        check_model(state["_model"], state.get("labels_"))
+    estimator = kind(**saved.parameters)
+    estimator._restore(saved)
     return estimator

@@ -98,9 +98,10 @@ def adaptive(source: Source, n_clusters: int, n_neighbors: int | None) -> Built:
         islands = find_islands(chosen.points, weights, found, spacing)
         graph = affinity.adaptive_graph(found, spacing, dimension, tempered, islands.bridges)
     source.diagnostics.facts["intrinsic_dimension"] = dimension
-    return Built(
-        Network(chosen.space, weights, chosen.rows, graph, spacing, islands), chosen.anchors
+    network = Network(
+        chosen.space, weights, chosen.rows, graph, spacing, islands, dimension=dimension
     )
+    return Built(network, chosen.anchors)
 
 
 def nearest_neighbours(source: Source, n_clusters: int, n_neighbors: int | None) -> Built:

@@ -49,7 +49,7 @@ def cluster(built: Built, counts: range, choices: Choices, source: Source) -> Cl
         labels = cut(network, spectrum, counts[0], choices, rng, diagnostics)
         return Clustering(network, spectrum, labels, built.anchors)
     expected = max(EXPECTED_CLUSTERS, counts[0])
-    plainer = plainer_graph(network, diagnostics)
+    plainer = plainer_graph(network)
     counted = network if plainer is None else replace(network, graph=plainer)
     spectrum = eigenvectors(counted.graph, expected, choices, rng, diagnostics)
     with stage("cluster count", diagnostics.seconds):
@@ -66,14 +66,15 @@ def too_few_vectors(spectrum: Spectrum, count: int, choices: Choices) -> bool:
     return len(spectrum.values) < needed and not choices.n_components
 
 
-def embed(network: Network, choices: Choices, source: Source) -> tuple[Array, Array]:
+def embed(network: Network, choices: Choices, source: Source) -> Spectrum:
     """The eigenvalues and vectors after the constant one. Too few nodes leave columns of zeros."""
     spectrum = eigenvectors(network.graph, 1, choices, source.rng, source.diagnostics)
     wanted = slice(1, choices.n_components)
     values, vectors = spectrum.values[wanted], spectrum.vectors[:, wanted] / np.sqrt(network.unit)
     vectors *= np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(values))])
     missing = (choices.n_components or 1) - 1 - len(values)
-    return np.pad(values, (0, missing)), np.pad(vectors, [(0, 0), (0, missing)])
+    values, vectors = np.pad(values, (0, missing)), np.pad(vectors, [(0, 0), (0, missing)])
+    return Spectrum(values, vectors, spectrum.residual)
 
 
 def require_enough_nodes(network: Network, count: int) -> None:
@@ -124,7 +125,8 @@ def cut(
         if choices.assign_labels:
             vectors = spectrum.vectors[:, : choices.n_components or count]
             return _classical_cut(vectors, network.weights, count, choices, rng)
-        used = slice(choices.n_components)
+        # An autoencoder's code may have more columns than eigenvalues.
+        used = slice(choices.n_components or len(spectrum.values))
         spectrum = replace(
             spectrum, values=spectrum.values[used], vectors=spectrum.vectors[:, used]
         )

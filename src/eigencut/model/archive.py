@@ -1,11 +1,9 @@
 """The model file: an uncompressed ZIP of one JSON document and plain .npy arrays."""
 
-import dataclasses
 import json
 import math
 import os
 import zipfile
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -15,14 +13,16 @@ from eigencut.compute.atomic import atomic_path
 from eigencut.compute.types import Array
 
 FORMAT = "eigencut"
-VERSION = 1
+VERSION = 2
 HEADER = "model.json"
+# An object whose only key is one of these stands for another value. Only version 1 has records.
+TAGS = ("array", "csr", "dict", "record")
 # Far above any real model's, and small enough to parse in seconds.
 MOST_HEADER_BYTES = 256 * 2**20
 
 
 def write_archive(path: str | os.PathLike[str], content: Any) -> None:
-    """Save a nesting of JSON values, arrays, sparse arrays and dataclasses, atomically."""
+    """Save a nesting of JSON values, arrays and sparse arrays, atomically."""
     arrays: list[Array] = []
     header = {"format": FORMAT, "version": VERSION, "content": _encode(content, arrays)}
     text = json.dumps(header).encode()
@@ -49,19 +49,21 @@ def _encode(value: Any, arrays: list[Array]) -> Any:
         rows = sp.csr_array(value)
         return {"csr": _encode([rows.data, rows.indices, rows.indptr, rows.shape], arrays)}
     if isinstance(value, dict) and all(isinstance(key, str) for key in value):
-        return {"dict": {key: _encode(item, arrays) for key, item in value.items()}}
-    if dataclasses.is_dataclass(value):
-        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-        return {"record": [type(value).__name__, _encode(fields, arrays)]}
+        items = {key: _encode(item, arrays) for key, item in value.items()}
+        return {"dict": items} if _is_tagged(items) else items
     raise TypeError(f"Cannot save a {type(value).__name__}: use JSON values and NumPy arrays.")
+
+
+def _is_tagged(value: dict[str, Any]) -> bool:
+    return len(value) == 1 and next(iter(value)) in TAGS
 
 
 class NewerFile(ValueError):
     pass
 
 
-def read_archive(path: str | os.PathLike[str], records: Mapping[str, type]) -> Any:
-    """Read what `write_archive` saved. Only the dataclasses in `records` are ever built."""
+def read_archive(path: str | os.PathLike[str]) -> tuple[int, Any]:
+    """Return the file's format version, and the plain values that it holds."""
     with zipfile.ZipFile(path) as archive:
         members = archive.infolist()
         # Nothing is compressed, so a file cannot unpack to more than its own size.
@@ -85,6 +87,8 @@ def read_archive(path: str | os.PathLike[str], records: Mapping[str, type]) -> A
             match value:
                 case list():
                     return [decode(item) for item in value]
+                case dict() if not _is_tagged(value):
+                    return {key: decode(item) for key, item in value.items()}
                 case {"array": number}:
                     return _read_array(archive, unread.pop(f"{number}.npy"))
                 case {"csr": parts}:
@@ -95,10 +99,10 @@ def read_archive(path: str | os.PathLike[str], records: Mapping[str, type]) -> A
                 case {"dict": items}:
                     return {key: decode(item) for key, item in items.items()}
                 case {"record": [name, fields]}:
-                    return records[name](**decode(fields))
+                    return decode(fields) | {"record": name}
             return value
 
-        return decode(header["content"])
+        return header["version"], decode(header["content"])
 
 
 def _read_array(archive: zipfile.ZipFile, member: zipfile.ZipInfo) -> Array:

@@ -38,7 +38,8 @@ class Network:
     Each node stands for `weights` of input rows, one of which is in `rows`. `spacing` is its
     typical distance to its neighbours. The true edge weights are the graph's times `unit`.
     `affinity` is the matrix over all rows, where one was given or made; otherwise `loops` is
-    the diagonal of that matrix, which the graph leaves out.
+    the diagonal of that matrix, which the graph leaves out. `dimension` is the intrinsic one, where
+    the graph's weights were made from it.
     """
 
     space: Space
@@ -50,6 +51,7 @@ class Network:
     unit: float = 1.0
     affinity: Matrix | None = None
     loops: float = 0.0
+    dimension: float | None = None
 
     def embed(self, rows: Rows, vectors: Array) -> Any:
         """Carry vectors over the nodes to any rows."""

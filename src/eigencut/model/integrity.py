@@ -1,26 +1,13 @@
-"""The records that a model is made of, and checks that a loaded one is consistent.
+"""Checks that the arrays of a model file fit together.
 
 Kernels do not check their indices, so a file's must be in range before any kernel sees them.
 """
 
+from typing import Any
+
 import numpy as np
 
-from eigencut.compute.lanes import WIDTH
 from eigencut.compute.types import Array
-from eigencut.eigen.multilevel import Spectrum
-from eigencut.graph.graph import Graph
-from eigencut.graph.islands import Islands
-from eigencut.model.fitted import Model, Network
-from eigencut.neighbors.dense_search import CellIndex, Panels
-from eigencut.neighbors.projection import Projection
-from eigencut.neighbors.spaces import DenseSpace, GraphSpace, KnownRows, SparseSpace
-from eigencut.neighbors.sparse_search import InvertedIndex
-
-_SPACES = (DenseSpace, Projection, CellIndex, Panels, SparseSpace, InvertedIndex, GraphSpace)
-RECORDS: dict[str, type] = {
-    record.__name__: record
-    for record in (Model, Network, Graph, Spectrum, Islands, KnownRows, *_SPACES)
-}
 
 
 def _require(*conditions: object) -> None:
@@ -39,62 +26,45 @@ def _runs(starts: Array, count: int, total: int) -> bool:
     return starts.shape == (count + 1,) and starts.dtype.kind == "i" and bool(ordered)
 
 
-def _check_panels(panels: Panels, n_cells: int, n_points: int, width: int) -> None:
-    _require(
-        panels.values.shape == (len(panels.ids), width, WIDTH),
-        panels.values.dtype == np.float32,
-        panels.ids.shape[1:] == (WIDTH,),
-        _within(panels.ids, -1, n_points),
-        _runs(panels.starts, n_cells, len(panels.ids)),
-    )
-
-
-def check_network(
-    network: Network, vectors: Array, anchors: Array | None, shape: tuple[int, int]
-) -> None:
-    """`shape` is that of the training input."""
-    n_rows, n_columns = shape
-    graph, space, n_nodes = network.graph, network.space, len(network.graph)
-    per_node = graph.degree, graph.mass, graph.regulariser, network.weights, network.rows
+def check(content: dict[str, Any]) -> None:
+    """`content` follows the current schema."""
+    attributes, nodes, graph = content["attributes"], content["representatives"], content["graph"]
+    n_nodes, anchors = len(nodes["weights"]), content["anchors"]
+    per_node = graph["degree"], graph["mass"], graph["regulariser"], nodes["weights"], nodes["rows"]
     _require(
         all(values.shape == (n_nodes,) for values in per_node),
-        len(vectors) == n_nodes,
-        _runs(graph.starts, n_nodes, len(graph.targets)),
-        graph.weights.shape == graph.targets.shape,
-        _within(graph.targets, 0, n_nodes),
-        _within(network.rows, 0, n_rows),
+        nodes["spacing"] is None or nodes["spacing"].shape == (n_nodes,),
+        len(content["spectrum"]["vectors"]) == n_nodes,
+        _runs(graph["indptr"], n_nodes, len(graph["indices"])),
+        graph["data"].shape == graph["indices"].shape,
+        _within(graph["indices"], 0, n_nodes),
+        _within(nodes["rows"], 0, attributes["diagnostics_"]["n_rows"]),
         anchors is None or _within(anchors, -1, n_nodes),
     )
-    if (islands := network.islands) is not None:
+    _check_space(content["space"], n_nodes, attributes["n_features_in_"])
+    if (clusters := content["clusters"]) is not None:
+        labels = clusters["labels"]
         _require(
-            islands.of_node.shape == (n_nodes,),
-            _within(islands.of_node, 0, len(islands.bridges) + 1),
-            _within(islands.bridges, 0, n_nodes),
+            labels.shape == (n_nodes,),
+            _within(labels, 0, n_nodes),
+            clusters["sizes"].shape == (n_nodes + 1,),
+            "labels_" not in attributes or _within(attributes["labels_"], 0, labels.max() + 1),
         )
-    if not isinstance(space, DenseSpace):
-        _require(_within(space.known.nodes, -1, n_nodes))
-    if isinstance(space, DenseSpace):
-        axes, n_cells = space.projection.axes, len(space.index.members.starts) - 1
+
+
+def _check_space(space: dict[str, Any], n_nodes: int, n_columns: int) -> None:
+    if space["kind"] == "points":
+        axes, centres = space["projection"]["axes"], space["cell_centres"]
         width = n_columns if axes is None else axes.shape[1]
-        _check_panels(space.index.centres, 1, n_cells, width)
-        _check_panels(space.index.members, n_cells, n_nodes, width)
-    elif isinstance(space, SparseSpace):
-        index, n_used = space.index, len(space.index.columns)
         _require(
-            index.rows.shape == index.postings.shape[::-1] == (n_nodes, n_used),
-            index.lengths.shape == (n_nodes,),
-            _within(index.rank, 0, n_used),
-            _within(index.columns, 0, n_columns),
+            space["points"].shape == (n_nodes, width),
+            centres.shape[1:] == (width,),
+            _runs(np.append(0, space["cell_sizes"].cumsum()), len(centres), n_nodes),
         )
+        return
+    _require(_within(space["known"]["nodes"], -1, n_nodes))
+    if space["kind"] == "sparse":
+        points = space["points"]
+        _require(points.shape == (n_nodes, n_columns), _within(points.indices, 0, n_columns))
     else:
-        _require(_within(space.node_of_column, -1, n_nodes))
-
-
-def check_model(model: Model, row_labels: Array | None) -> None:
-    n_nodes = len(model.network.graph)
-    _require(
-        model.labels.shape == (n_nodes,),
-        _within(model.labels, 0, n_nodes),
-        model.sizes.shape == (n_nodes + 1,),
-        row_labels is None or _within(row_labels, 0, model.n_clusters),
-    )
+        _require(space["kind"] == "graph", _within(space["node_of_column"], -1, n_nodes))

@@ -107,6 +107,12 @@ class InvertedIndex:
         ranked = _by_rank(rows, columns, rank)
         return cls(columns, rank, ranked, ranked.T.tocsr(), squared_lengths(rows))
 
+    def points(self, n_columns: int) -> Sparse:
+        """The rows over their original columns."""
+        rows, columns = self.rows, self.columns[np.argsort(self.rank)]
+        parts = rows.data, columns[rows.indices], rows.indptr
+        return sp.csr_array(parts, (rows.shape[0], n_columns)).sorted_indices()
+
     def search(self, queries: Sparse, count: int) -> Neighbours:
         """`queries` has the original columns, or is this index's own `rows`."""
         budget = max(LEAST_POSTINGS, PASS_POSTINGS // len(self.lengths))

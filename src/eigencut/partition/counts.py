@@ -45,9 +45,9 @@ class Scored(NamedTuple):
     holds_more: bool = False
 
 
-def plainer_graph(network: Network, diagnostics: Diagnostics) -> Graph | None:
+def plainer_graph(network: Network) -> Graph | None:
     """A graph to count on, if this one's weights are the caller's and would mislead."""
-    if "intrinsic_dimension" in diagnostics.facts or isinstance(network.space, SparseSpace):
+    if network.dimension is not None or isinstance(network.space, SparseSpace):
         return None
     return adjacency.with_plain_weights(network.graph)
 
@@ -61,7 +61,7 @@ def rank_counts(
 ) -> list[dict[str, Any]]:
     """The counts worth considering, best first."""
     least, most = allowed[0], max(allowed[-1], MOST_UNPROMPTED)
-    dimension = diagnostics.facts.get("intrinsic_dimension")
+    dimension = network.dimension
     sweep, scores, holds_more = _score(network.graph, spectrum, dimension, least, most, rng)
     if holds_more and allowed[-1] >= len(scores) == most:
         diagnostics.warnings.append(

@@ -1,0 +1,171 @@
+"""What a model file holds, as docs/model-file.md describes it.
+
+The names here are the file's, and stay when the classes change. To add a field, write it in
+`_to_schema`, and read it in `_from_schema` with `get`, as earlier files lack it.
+"""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+from eigencut.compute.types import Array, Sparse
+from eigencut.eigen.multilevel import Spectrum
+from eigencut.graph.graph import Graph
+from eigencut.model import integrity, version_1
+from eigencut.model.archive import read_archive, write_archive
+from eigencut.model.fitted import Model, Network
+from eigencut.neighbors.dense_search import CellIndex, Panels
+from eigencut.neighbors.projection import Projection
+from eigencut.neighbors.spaces import DenseSpace, GraphSpace, KnownRows, Space, SparseSpace
+from eigencut.neighbors.sparse_search import InvertedIndex
+
+Schema = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Saved:
+    """A fitted estimator, apart from its class. An embedding has no `model`.
+
+    `attributes` are its public fitted ones. `preparation` turns a table into its input, and is
+    any nesting of JSON values and arrays.
+    """
+
+    estimator: str
+    parameters: dict[str, Any]
+    attributes: dict[str, Any]
+    network: Network
+    spectrum: Spectrum
+    anchors: Array | None
+    model: Model | None = None
+    learned_graph: Sparse | None = None
+    preparation: Any = None
+
+
+def write_model(path: str | os.PathLike[str], saved: Saved) -> None:
+    write_archive(path, _to_schema(saved))
+
+
+def read_model(path: str | os.PathLike[str]) -> Saved:
+    version, content = read_archive(path)
+    content = version_1.migrated(content) if version == 1 else content
+    integrity.check(content)
+    return _from_schema(content)
+
+
+def _to_schema(saved: Saved) -> Schema:
+    network, graph, model = saved.network, saved.network.graph, saved.model
+    return {
+        "estimator": saved.estimator,
+        "parameters": saved.parameters,
+        "attributes": saved.attributes,
+        "preparation": saved.preparation,
+        "space": _space_to_schema(network.space, saved.attributes["n_features_in_"]),
+        "representatives": {
+            "weights": network.weights,
+            "rows": network.rows,
+            "spacing": network.spacing,
+            "dimension": network.dimension,
+        },
+        "graph": {
+            "indptr": graph.starts,
+            "indices": graph.targets,
+            "data": graph.weights,
+            "degree": graph.degree,
+            "mass": graph.mass,
+            "regulariser": graph.regulariser,
+            "unit": network.unit,
+            "loops": network.loops,
+        },
+        "affinity": network.affinity,
+        "learned_graph": saved.learned_graph,
+        "spectrum": {
+            "values": saved.spectrum.values,
+            "vectors": saved.spectrum.vectors,
+            "residual": saved.spectrum.residual,
+        },
+        "clusters": model and {"labels": model.labels, "sizes": model.sizes},
+        "tree": None,
+        "anchors": saved.anchors,
+    }
+
+
+def _from_schema(content: Schema) -> Saved:
+    nodes, graph, clusters = content["representatives"], content["graph"], content["clusters"]
+    network = Network(
+        space=_space_from_schema(content["space"]),
+        weights=nodes["weights"],
+        rows=nodes["rows"],
+        spacing=nodes["spacing"],
+        dimension=nodes["dimension"],
+        graph=Graph(
+            starts=graph["indptr"],
+            targets=graph["indices"],
+            weights=graph["data"],
+            degree=graph["degree"],
+            mass=graph["mass"],
+            regulariser=graph["regulariser"],
+        ),
+        unit=graph["unit"],
+        loops=graph["loops"],
+        affinity=content["affinity"],
+    )
+    spectrum = Spectrum(*(content["spectrum"][name] for name in ("values", "vectors", "residual")))
+    return Saved(
+        estimator=content["estimator"],
+        parameters=content["parameters"],
+        attributes=content["attributes"],
+        preparation=content["preparation"],
+        network=network,
+        spectrum=spectrum,
+        anchors=content["anchors"],
+        model=clusters and Model(network, spectrum, clusters["labels"], clusters["sizes"]),
+        learned_graph=content["learned_graph"],
+    )
+
+
+def _space_to_schema(space: Space, n_columns: int) -> Schema:
+    match space:
+        case DenseSpace(projection=projection, index=cells):
+            return {
+                "kind": "points",
+                "projection": {
+                    "cosine": projection.cosine,
+                    "origin": projection.origin,
+                    "scale": projection.scale,
+                    "axes": projection.axes,
+                },
+                "points": cells.points(),
+                "cell_centres": cells.centres.points(),
+                "cell_sizes": cells.members.cell_sizes(),
+            }
+        case SparseSpace():
+            return {
+                "kind": "sparse",
+                "cosine": space.cosine,
+                "scale": space.scale,
+                "points": space.index.points(n_columns),
+                "known": {"keys": space.known.keys, "nodes": space.known.nodes},
+            }
+        case GraphSpace():
+            return {
+                "kind": "graph",
+                "distances": space.distances,
+                "unit": space.unit,
+                "node_of_column": space.node_of_column,
+                "known": {"keys": space.known.keys, "nodes": space.known.nodes},
+            }
+    raise TypeError(f"A {type(space).__name__} has no place in the model file.")
+
+
+def _space_from_schema(space: Schema) -> Space:
+    if space["kind"] == "points":
+        parts = (space["projection"][name] for name in ("cosine", "origin", "scale", "axes"))
+        members = Panels.pack(space["points"], space["cell_sizes"])
+        return DenseSpace(
+            Projection(*parts), CellIndex(Panels.pack(space["cell_centres"]), members)
+        )
+    known = KnownRows(space["known"]["keys"], space["known"]["nodes"])
+    if space["kind"] == "sparse":
+        index = InvertedIndex.of(space["points"])
+        return SparseSpace(space["cosine"], space["scale"], index, known)
+    return GraphSpace(space["distances"], space["unit"], space["node_of_column"], known)
