@@ -1,7 +1,6 @@
 """The commands and their exit codes. Each imports its work when run, to keep --help quick."""
 
 import os
-import signal
 import sys
 from collections.abc import Sequence
 from typing import Annotated
@@ -10,6 +9,7 @@ import typer
 
 from eigencut.cli import options as opt
 from eigencut.cli.start_up import collect_garbage_rarely
+from eigencut.compute.atomic import interrupt_on_stop_signals
 
 app = typer.Typer(
     help="Spectral clustering that needs no tuning.",
@@ -137,8 +137,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     if arguments is None:
         arguments = sys.argv[1:]
         collect_garbage_rarely()
-        # A batch system's stop is taken as Ctrl-C, so that unfinished files are removed.
-        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        interrupt_on_stop_signals()
     try:
         return app(list(arguments) or ["--help"], prog_name="eigencut", standalone_mode=False) or 0
     except typer.TyperException as error:

@@ -3,9 +3,18 @@
 import os
 import secrets
 import shutil
+import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+
+def interrupt_on_stop_signals() -> None:
+    """Take a batch system's stop or a closed terminal as Ctrl-C, which removes unfinished files."""
+    for number in signal.Signals:
+        # One that is ignored, as under nohup, stays so.
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) == signal.SIG_DFL:
+            signal.signal(number, signal.default_int_handler)
 
 
 @contextmanager

@@ -34,4 +34,6 @@ def write_h5ad(path: Path, adata: Any, names: list[str], labels: Array, confiden
     # Scanpy's plots expect clusters as categories of strings.
     obs[cluster] = obs[cluster].astype("category").cat.rename_categories(str)
     adata.obs = obs
-    adata.write_h5ad(path, convert_strings_to_categoricals=False)
+    # Newer files, and pandas 3, hold names as nullable strings.
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        adata.write_h5ad(path, convert_strings_to_categoricals=False)

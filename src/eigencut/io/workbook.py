@@ -3,6 +3,7 @@
 import datetime
 import re
 import warnings
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -122,7 +123,8 @@ def _number_formats(path: Path, sheet_name: str, first_row: int) -> dict[int, st
     """The format of each column, which the fast reader does not give."""
     formats: dict[int, str] = {}
     # Its warnings are about features, such as data validation, that are not read here.
-    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+    # It fails in many ways on styles and dialects, which must not cost the rows already read.
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"), suppress(Exception):
         sheet = openpyxl.load_workbook(file, read_only=True, keep_links=False)[sheet_name]
         sheet.reset_dimensions()
         for row in sheet.iter_rows(first_row, first_row + _FORMAT_ROWS):

@@ -73,10 +73,9 @@ def stream_hdf5(path: Path, name: str | None = None) -> StreamedRows:
     with needs_extra("cli", "Reading HDF5"):
         import h5py
 
-    members: dict[str, Any] = {}
     try:
         with h5py.File(path) as file:
-            file.visititems(members.__setitem__)
+            members = dict(_hdf5_members(file))
             name = _chosen(path, members, name)
     except OSError as error:
         raise ValueError(f"{path} is damaged or not an HDF5 file: {error}") from None
@@ -85,11 +84,22 @@ def stream_hdf5(path: Path, name: str | None = None) -> StreamedRows:
     return stream_array(lambda: h5py.File(whole_path)[name])
 
 
+def _hdf5_members(group: Any, above: tuple[Any, ...] = ()) -> Iterator[tuple[str, Any]]:
+    """Each name in the group. h5py's own visit leaves out links, to this file or to others."""
+    for name in group:
+        member = group.get(name)  # None if the link is broken
+        if not hasattr(member, "keys"):
+            yield name, member
+        elif member not in (chain := (*above, group)):
+            yield from ((f"{name}/{key}", item) for key, item in _hdf5_members(member, chain))
+
+
 def _chosen(path: Path, members: dict[str, Any], name: str | None) -> str:
     """The name that was asked for, or that of the only array with rows and columns."""
     tables = sorted(key for key, member in members.items() if getattr(member, "ndim", 0) >= 2)
     wanted = tables if name is None else [key for key in tables if key == name.strip("/")]
-    if len(wanted) == 1:
+    # Links can give one array several names.
+    if len({getattr(members[key], "id", key) for key in wanted}) == 1:
         return wanted[0]
     if not tables:
         raise ValueError(f"{path} holds no array with rows and columns.")
