@@ -1,6 +1,8 @@
 import subprocess
 import sys
+import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 
 from eigencut.compute import threads
 
@@ -30,3 +32,33 @@ def late():
 threading.Thread(target=late).start()
 """
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[0, 1, 2]"
+
+
+class Mkl(threading.local):
+    internal_api, count = "mkl", 8
+
+    def get_num_threads(self):
+        return self.count
+
+    def set_num_threads(self, count):
+        self.count = count
+
+
+def test_a_limit_that_binds_one_thread_is_set_and_restored_in_each(monkeypatch):
+    mkl, together = Mkl(), threading.Barrier(2, timeout=30)
+    monkeypatch.setattr(threads, "_loaded_blas", lambda: [mkl])
+    monkeypatch.setattr(threads, "_shared", threads._Shared())
+
+    def count_beside_another(_):
+        together.wait()
+        return mkl.count
+
+    def fit(_):
+        with threads.use_threads(1):
+            during = count_beside_another(None)
+        return during, mkl.count
+
+    with threads.use_threads(2):
+        assert threads.map_blocks(count_beside_another, 2, 1) == [1, 1]
+    with ThreadPoolExecutor(2) as callers:
+        assert list(callers.map(fit, range(2))) == [(1, 8), (1, 8)]

@@ -197,3 +197,35 @@ for n in (2, 5000):  # one fails as it is packed, and the other among its rows
     result = subprocess.run([sys.executable, "-Bc", code, tmp_path], capture_output=True, text=True)
     assert (result.stdout.count("disk may be full"), result.stderr) == (2, "")
     assert not list(tmp_path.iterdir())
+
+
+def test_nullable_strings_go_back_to_h5ad(rewrite, tmp_path):
+    cells = anndata.AnnData(obs=pd.DataFrame({"type": ["T", None]}, ["a", "b"], dtype="string"))
+    cells.obs.index = cells.obs.index.astype("string")
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        cells.write_h5ad(tmp_path / "in.h5ad", convert_strings_to_categoricals=False)
+    obs = anndata.read_h5ad(rewrite(read(tmp_path / "in.h5ad", ReadOptions()), "out.h5ad")).obs
+    assert obs["cluster"].to_dict() == {"a": "0", "b": "1"}
+    assert obs["type"].fillna("none").tolist() == ["T", "none"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize(
+    ("name", "action", "left"),
+    [("SIGHUP", "SIG_DFL", []), ("SIGTERM", "SIG_DFL", []), ("SIGHUP", "SIG_IGN", ["a.csv"])],
+)
+def test_a_stop_while_writing_leaves_no_partial_file(tmp_path, name, action, left):
+    code = f"""
+import signal, sys
+from eigencut.cli import main
+from eigencut.compute.atomic import atomic_path
+signal.signal(signal.{name}, signal.{action})
+sys.argv[1:] = ["--version"]
+main()
+with atomic_path({str(tmp_path / "a.csv")!r}) as scratch:
+    scratch.write_text("half")
+    signal.raise_signal(signal.{name})
+"""
+    result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
+    assert ("KeyboardInterrupt" in result.stderr) == (not left)
+    assert [path.name for path in tmp_path.iterdir()] == left

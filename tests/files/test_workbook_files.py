@@ -1,4 +1,6 @@
 import datetime
+import re
+import zipfile
 
 import numpy as np
 import openpyxl
@@ -63,3 +65,23 @@ def test_cells_go_back_with_their_types_and_formats(tmp_path):
 def test_an_empty_sheet(tmp_path):
     with pytest.raises(ValueError, match="no rows"):
         read(workbook(tmp_path / "a.xlsx", Data=[]), ReadOptions())
+
+
+TRANSITIONAL, STRICT = b"http://schemas.openxmlformats.org/", b"http://purl.oclc.org/ooxml/"
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [
+        (rb"<fill>.*?</fill>", b"<fill/>"),
+        (TRANSITIONAL + rb"(spreadsheetml|officeDocument)/2006/", STRICT + rb"\1/"),
+    ],
+)
+def test_styles_that_cannot_be_read_cost_no_rows(tmp_path, old, new):
+    plain = workbook(tmp_path / "plain.xlsx", Data=ROWS)
+    with zipfile.ZipFile(plain) as source, zipfile.ZipFile(tmp_path / "a.xlsx", "w") as changed:
+        for name in source.namelist():
+            changed.writestr(name, re.sub(old, new, source.read(name)))
+    table = read(tmp_path / "a.xlsx", ReadOptions())
+    assert table.cells["id"].cast(int).to_list() == [7, 8, 9, 10]
+    assert read_numbers(table, "spend").to_list() == [1.234, None, 2.5, 4]

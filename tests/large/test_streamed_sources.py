@@ -20,6 +20,7 @@ from eigencut import SpectralClustering, SpectralEmbedding
 from eigencut.neighbors import representatives
 from eigencut.sources import rows, streams
 from eigencut.sources.halves import widened
+from eigencut.sources.stores import stream_hdf5
 
 # Wide enough to be projected, and overlapping, so that any change to the sample moves labels.
 X = make_blobs(6000, 60, centers=4, cluster_std=12, random_state=0)[0].astype(np.float32)
@@ -213,3 +214,31 @@ def test_unusable_sources_are_refused_by_their_cause(tmp_path):
     refused(tmp_path / "x.h5", "arrays x, y")
     refused(da.ones(9), "2D array")
     refused(da.ones((9, 2))[da.zeros(9, dtype=bool)], "no rows")
+
+
+@pytest.mark.parametrize("first_row", [0, 170])
+def test_labels_can_be_assigned_after_choosing_columns_of_parquet(tmp_path, first_row):
+    table = pd.DataFrame(np.random.default_rng(0).random((400, 12))).add_prefix("x")
+    table["x0"] += 10 * (table.index % 3 == 0)
+    table["row"] = table.index
+    dd.from_pandas(table, npartitions=8).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path)
+    if first_row:
+        frame = frame[frame["row"] >= first_row]
+    frame["cluster"] = SpectralClustering(2, random_state=0).fit(frame[["x0", "x1"]]).labels_
+    result = frame.compute()
+    assert result["cluster"].tolist() == [int(row % 3 == 0) for row in range(first_row, 400)]
+
+
+def test_an_hdf5_array_behind_links(tmp_path):
+    values = np.arange(6.0).reshape(3, 2)
+    with h5py.File(tmp_path / "rows.h5", "w") as file:
+        file["group/x"] = values
+    with h5py.File(tmp_path / "links.h5", "w") as file:
+        file["outside"] = h5py.ExternalLink("rows.h5", "/group")
+        file["alias"] = h5py.SoftLink("/outside/x")
+        file["loop"] = h5py.SoftLink("/")
+        file["broken"] = h5py.ExternalLink("gone.h5", "/x")
+    for name in (None, "alias", "/outside/x"):
+        rows = stream_hdf5(tmp_path / "links.h5", name)
+        assert np.vstack(list(rows.batches())).tolist() == values.tolist()

@@ -31,6 +31,26 @@ _reports: ContextVar[bool] = ContextVar("reports", default=True)
 _cores = cache(cpu_count)
 
 
+def _is_limited_per_thread(blas: Any) -> bool:
+    """Whether a limit binds only the thread that sets it, and not the whole process."""
+    uses_openmp = blas.internal_api == "openblas" and blas.threading_layer == "openmp"
+    return uses_openmp or blas.internal_api == "mkl"
+
+
+@cache
+def _loaded_blas() -> list[Any]:
+    return ThreadpoolController().select(user_api="blas").lib_controllers
+
+
+def _limit_blas(per_thread: bool) -> list[tuple[Any, int]]:
+    """Hold the libraries to one thread, and return the counts that they had."""
+    libraries = [blas for blas in _loaded_blas() if _is_limited_per_thread(blas) == per_thread]
+    counts = [(blas, blas.get_num_threads()) for blas in libraries]
+    for blas, _ in counts:
+        _set_threads(blas, 1)
+    return counts
+
+
 class _Shared:
     """The pool and the BLAS limit, which all concurrent fits of one process share."""
 
@@ -38,7 +58,7 @@ class _Shared:
         self.reset()
 
     def reset(self) -> None:
-        self.pool = ThreadPoolExecutor(os.cpu_count(), "eigencut")
+        self.pool = ThreadPoolExecutor(os.cpu_count(), "eigencut", _limit_blas, (True,))
         self.lock = threading.Lock()
         self.users = 0
         self.blas_threads: list[tuple[Any, int]] = []
@@ -47,11 +67,6 @@ class _Shared:
 _shared = _Shared()
 if hasattr(os, "register_at_fork"):
     os.register_at_fork(after_in_child=_shared.reset)  # a child inherits none of the threads
-
-
-@cache
-def _blas_libraries() -> list[Any]:
-    return ThreadpoolController().select(user_api="blas").lib_controllers
 
 
 def _set_threads(blas: Any, count: int) -> None:
@@ -68,15 +83,16 @@ def use_threads(n_jobs: int | None) -> Iterator[None]:
     count = n_jobs if n_jobs and n_jobs > 0 else max(1, _cores() + 1 + (n_jobs or -1))
     with _shared.lock:
         if _shared.users == 0:
-            _shared.blas_threads = [(blas, blas.get_num_threads()) for blas in _blas_libraries()]
-            for blas in _blas_libraries():
-                _set_threads(blas, 1)
+            _shared.blas_threads = _limit_blas(per_thread=False)
         _shared.users += 1
+    own_threads = _limit_blas(per_thread=True)
     token = _thread_count.set(count)
     try:
         yield
     finally:
         _thread_count.reset(token)
+        for blas, original in own_threads:
+            _set_threads(blas, original)
         with _shared.lock:
             _shared.users -= 1
             if _shared.users == 0:

@@ -174,7 +174,16 @@ def _frame_values(frame: Any) -> tuple[Any, Any]:
             )
     # A nullable column needs a type that has NaN.
     common = np.result_type(*(t if isinstance(t, np.dtype) else float for t in frame.dtypes))
-    return frame.astype(common).to_dask_array(), make_meta(frame)
+    # One chunk a partition, so that results can be assigned to the frame. `to_dask_array` would
+    # merge the partitions of a few columns of Parquet. Simplifying still reads only those columns.
+    simplified = frame.simplify()
+    if simplified.npartitions == frame.npartitions:
+        frame = simplified
+    chunks = [
+        da.from_delayed(partition.astype(common).to_numpy(), (np.nan, frame.shape[1]), common)
+        for partition in frame.to_delayed(optimize_graph=False)
+    ]
+    return da.concatenate(chunks), make_meta(frame)
 
 
 def look_up_lazily(table: Array, anchors: Any) -> Any:
