@@ -4,6 +4,9 @@ Numba stamps machine code with the kernel's own file alone, though the code incl
 intrinsics and constants from other files. So each entry is also sealed with all of those files.
 """
 
+# Numba's cache is not annotated.
+# mypy: allow-untyped-calls
+
 import hashlib
 import pickle
 import re
