@@ -14,7 +14,6 @@ from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import kneighbors_graph
 
 from eigencut import SpectralClustering, SpectralEmbedding
-from eigencut.compute import devices
 
 pytestmark = pytest.mark.skipif(torch is None, reason="needs PyTorch")
 
@@ -69,6 +68,16 @@ def test_one_model_answers_alike_on_both_paths(device):
     np.testing.assert_allclose(there[2], model.confidence(new), atol=1e-4)
 
 
+def test_a_fit_runs_every_primitive_on_the_device(device, monkeypatch):
+    from eigencut.pytorch.backend import VERSIONS, TorchBackend
+
+    asked, version_of = set(), TorchBackend.version_of
+    monkeypatch.setattr(TorchBackend, "version_of", lambda b, f: asked.add(f) or version_of(b, f))
+    fit(DIGITS, 10, device)
+    fit(BLOBS[:100], 3, device)  # so few nodes share one cell
+    assert asked == set(VERSIONS)
+
+
 def test_an_embedding_spans_the_same_space(device):
     there, here = (
         SpectralEmbedding(3, device=name, random_state=0).fit_transform(DIGITS[:600])
@@ -113,7 +122,7 @@ def test_a_tensor_as_a_precomputed_graph(device, sparse):
 
 
 def test_a_tensor_of_many_blocks(device, monkeypatch):
-    monkeypatch.setattr("eigencut.sources.tensor_rows.block_rows", lambda width: 100)
+    monkeypatch.setattr("eigencut.pytorch.backend.MOST_BLOCK_ROWS", 100)
     X = tensor_on(device, BLOBS)
     model = fit(X, device=device)
     np.testing.assert_array_equal(model.predict(X), model.labels_)
@@ -129,7 +138,7 @@ def test_predicting_a_tensor_moves_neither_its_rows_nor_the_index_twice(device, 
     X = tensor_on(device, BLOBS)
     model, up, down = fit(X, device=device), [], []
     staged, numpy = torch_device._staged, torch.Tensor.numpy
-    monkeypatch.setattr("eigencut.sources.tensor_rows.block_rows", lambda width: 100)
+    monkeypatch.setattr("eigencut.pytorch.backend.MOST_BLOCK_ROWS", 100)
     monkeypatch.setattr(torch_device, "_staged", lambda a, **k: up.append(a.size) or staged(a, **k))
     monkeypatch.setattr(
         torch.Tensor,
@@ -157,7 +166,6 @@ def test_an_absent_card():
     name = f"cuda:{torch.cuda.device_count()}" if HAS_CARD else "cuda"
     with pytest.raises(ValueError, match="is absent" if HAS_CARD else "needs a CUDA GPU"):
         fit(BLOBS, device=name)
-    assert devices.active_device() is None
 
 
 WITHOUT_PYTORCH = """

@@ -26,13 +26,13 @@ NOT_RUN = {
     "test_spectral_embedding_deterministic": _FUNCTION,
     "test_spectral_embedding_unnormalized": _FUNCTION,
     "test_spectral_embedding_first_eigen_vector": _FUNCTION,
+    "test_verbose": "expects the log of k-means, where Eigencut prints its stages",
     "test_spectral_eigen_tol_auto": "mocks the solver inside a private module",
     "test_error_pyamg_not_available": "expects an error without PyAMG, which Eigencut never needs",
 }
 # These rely on a default of scikit-learn's that Eigencut takes from the data instead.
 ASSUMED_DEFAULTS = {
     "test_n_components": {"n_clusters": 8},
-    "test_verbose": {"assign_labels": "kmeans"},
 }
 
 

@@ -22,7 +22,7 @@ from eigencut.cli import main
 from eigencut.estimators.clusterer import Clusterer
 from eigencut.io import parquet, parquet_stream
 from eigencut.neighbors import representatives
-from eigencut.sources import rows, streams
+from eigencut.sources import streams
 
 X, TRUTH = make_blobs([2500, 1500, 1000], centers=[[0, 0], [15, 0], [0, 15]], random_state=0)
 WORDS = ["parcel courier late box", "soft warm blanket wool", "screen battery cable charger"]
@@ -41,7 +41,7 @@ TABLE = pl.DataFrame(
 def files(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(representatives, "POOL_ROWS", 1500)
-    monkeypatch.setattr(rows, "MOST_BLOCK_ROWS", 256)
+    monkeypatch.setattr("eigencut.compute.backend.MOST_BLOCK_ROWS", 256)
     monkeypatch.setattr(streams, "MOST_BATCH_ROWS", 700)
     monkeypatch.setattr(parquet_stream, "SAMPLE_ROWS", 900)
     monkeypatch.setattr(parquet_stream, "_SEARCHED_VALUES", 10_000)

@@ -32,7 +32,7 @@ UNEVEN = ((0, 1, 2499, 0, 0, 3000, 500, 0), (25, 35))
 def small_scale(request, monkeypatch):
     """A few thousand rows then take the paths of many millions."""
     monkeypatch.setattr(representatives, "POOL_ROWS", request.param)
-    monkeypatch.setattr(rows, "MOST_BLOCK_ROWS", 512)
+    monkeypatch.setattr("eigencut.compute.backend.MOST_BLOCK_ROWS", 512)
     monkeypatch.setattr(streams, "MOST_BATCH_ROWS", 1100)
 
 
@@ -166,8 +166,9 @@ def test_a_saved_model_needs_no_source(store, tmp_path):
 
 @pytest.mark.parametrize("store", [memory_map, hdf5_array])
 def test_memory_beyond_the_labels_does_not_grow(store, tmp_path, monkeypatch):
-    monkeypatch.setattr(rows, "MOST_BLOCK_ROWS", 4096)
+    monkeypatch.setattr("eigencut.compute.backend.MOST_BLOCK_ROWS", 4096)
     monkeypatch.setattr(rows, "BLOCK_VALUES", 2**16)
+    monkeypatch.setattr("eigencut.compute.backend.BLOCK_VALUES", 2**16)
     monkeypatch.setattr(streams, "MOST_BATCH_ROWS", 2**15)
 
     def beyond_labels(n_rows):

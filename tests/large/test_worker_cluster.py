@@ -5,7 +5,6 @@ import signal
 from collections import Counter
 from pathlib import Path
 
-import dask
 import dask.array as da
 import h5py
 import numpy as np
@@ -22,8 +21,9 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import eigencut
 from eigencut import SpectralClustering
 from eigencut.cli import main
-from eigencut.compute.devices import active_device
+from eigencut.compute.backend import HOST
 from eigencut.compute.threads import thread_count
+from eigencut.estimators.checks import as_backend
 from eigencut.neighbors import representatives
 from eigencut.sources.dask_rows import DaskRows
 
@@ -79,18 +79,20 @@ def test_a_block_function_arrives_once_and_keeps_to_one_core(client):
     probe = Probe()
     probe.arrival = 0
     client.run(lambda: bool(threadpool_limits(2)))
-    rows = DaskRows.of(da.ones((40, 2), chunks=1), "cpu")
+    rows = DaskRows.of(da.ones((40, 2), chunks=1), HOST)
     seen = {tuple(row) for row in rows.map(probe).compute()}
     assert set(Counter(pid for pid, *_ in seen).values()) == {1}
     assert {row[2:] for row in seen} == {(1, 1)}
 
 
-def test_the_device_goes_with_the_function():
+def test_the_device_goes_with_the_function(client):
     pytest.importorskip("torch")
-    rows = DaskRows.of(da.ones((4, 2), chunks=2), "torch:cpu")
-    with dask.config.set(scheduler="threads"):
-        on_device = rows.map(lambda block: np.full(len(block), active_device() is not None))
-        assert on_device.compute().all()
+    model = eigencut.SpectralClustering(3, device="torch:cpu", random_state=0)
+    lazy = da.from_array(APART, (500, -1))
+    assert adjusted_rand_score(TRUTH, model.fit(lazy).predict(lazy).compute()) > 0.99
+    backend = as_backend("torch:cpu")
+    rows = DaskRows.of(lazy, backend)
+    assert rows.map(lambda block: np.full(len(block), backend.reads_tensors_on("cpu"))).all()
 
 
 @pytest.mark.parametrize("name", ["NHASC", "GraphLearningClustering", "AutoencoderClustering"])

@@ -37,7 +37,7 @@ _TERM = re.compile(
 )
 # These see only numbers. Streamed rows are read during a fit, by code that names files and columns.
 _ENGINE = re.compile(
-    r"sklearn|eigencut\.(estimators|methods|model|partition|eigen|graph|neighbors|pytorch|sources\.rows|compute\.(devices|torch_device|extras))\b"
+    r"sklearn|eigencut\.(estimators|methods|model|partition|eigen|graph|neighbors|pytorch|sources\.rows|compute\.(torch_device|extras))\b"
 )
 
 

@@ -15,18 +15,12 @@ _verbose: ContextVar[bool] = ContextVar("verbose", default=False)
 
 @contextmanager
 def printing(verbose: bool) -> Iterator[None]:
-    """If `verbose`, print what `say` is told inside the block."""
+    """If `verbose`, print each stage inside the block as it ends."""
     token = _verbose.set(verbose)
     try:
         yield
     finally:
         _verbose.reset(token)
-
-
-def say(describe: Callable[[], str]) -> None:
-    """Print a line if asked to; it is only worked out then."""
-    if _verbose.get():
-        print(describe(), flush=True)
 
 
 @contextmanager
@@ -52,7 +46,8 @@ def stage(name: str, seconds: dict[str, float]) -> Iterator[None]:
         report(0.0)
         yield
         report(1.0)
-        say(lambda: f"{name}: {time.perf_counter() - start:.3f} s")
+        if _verbose.get():
+            print(f"{name}: {time.perf_counter() - start:.3f} s", flush=True)
     finally:
         seconds[name] = seconds.get(name, 0.0) + time.perf_counter() - start
         _stage.reset(token)

@@ -4,7 +4,7 @@ from typing import Protocol
 
 import numpy as np
 
-from eigencut.compute.devices import active_device
+from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.jit import kernel
 from eigencut.compute.lanes import WIDTH, fill, load, multiply_add, prefetch, store, subtract
 from eigencut.compute.threads import map_blocks, rows_per_block
@@ -115,10 +115,6 @@ class HostVectors:
         return self.vectors
 
 
-def vector_block(graph: Graph, vectors: Array) -> VectorBlock:
-    """Hand float32 vectors, a multiple of sixteen of them, over to the device in use."""
-    if (device := active_device()) is None:
-        return HostVectors(graph, vectors)
-    from eigencut.pytorch.vectors import DeviceVectors
-
-    return DeviceVectors(device, graph, vectors)
+def vector_block(graph: Graph, vectors: Array, *, backend: Backend = HOST) -> VectorBlock:
+    """Hand float32 vectors, a multiple of sixteen of them, over to the back end."""
+    return backend.version_of(HostVectors)(graph, vectors)

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.linalg
 
+from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.lanes import WIDTH
 from eigencut.compute.types import Array
 from eigencut.eigen.laplacian import VectorBlock, aligned_zeros, laplacian_step, vector_block
@@ -58,6 +59,8 @@ def solve(
     tolerance: float,
     rng: np.random.Generator,
     angle: float = 0,
+    *,
+    backend: Backend = HOST,
 ) -> Spectrum:
     """Return at least `width` eigenpairs, the first `wanted` with residuals within `tolerance`.
 
@@ -67,7 +70,9 @@ def solve(
     width = -(-width // WIDTH) * WIDTH
     if len(graph) <= max(DENSE_NODES, 3 * width):
         return solve_densely(graph, width)
-    block = vector_block(graph, _starting_vectors(graph, wanted, width, rng))
+    start = _starting_vectors(graph, wanted, width, rng, backend)
+    block = vector_block(graph, start, backend=backend)
+    del start  # a device has its own copy
     ceiling = float(((2 * graph.degree + graph.regulariser) / graph.mass).max()) or 1.0
     values, residuals = _rayleigh_ritz(graph, block)
     for number in range(1, MOST_ROUNDS + 1):
@@ -104,13 +109,15 @@ def _constant_first(graph: Graph, overlaps: Array) -> Array:
     )
 
 
-def _starting_vectors(graph: Graph, wanted: int, width: int, rng: np.random.Generator) -> Array:
+def _starting_vectors(
+    graph: Graph, wanted: int, width: int, rng: np.random.Generator, backend: Backend
+) -> Array:
     groups = tight_groups(graph, min(GROUP_SIZE, len(graph) // (2 * width) + 1))
     if not width <= groups.max() + 1 <= LEAST_SHRINK * len(graph):
         return _random_vectors(graph, width, rng)
     if _keeps_edges(graph, groups) and CORE_SHARE * len(graph) > 3 * width:
-        return _from_core(graph, wanted, width, rng)
-    coarse = solve(contract(graph, groups), wanted, width, np.inf, rng)
+        return _from_core(graph, wanted, width, rng, backend)
+    coarse = solve(contract(graph, groups), wanted, width, np.inf, rng, backend=backend)
     start = aligned_zeros(len(graph), width)
     return coarse.vectors.astype(np.float32, copy=False).take(groups, 0, start, "clip")
 
@@ -125,13 +132,13 @@ def _keeps_edges(graph: Graph, groups: Array) -> bool:
     return len(np.unique(pairs)) > LEAST_SHRINK * len(pairs)
 
 
-def _from_core(graph: Graph, wanted: int, width: int, rng: np.random.Generator) -> Array:
+def _from_core(
+    graph: Graph, wanted: int, width: int, rng: np.random.Generator, backend: Backend
+) -> Array:
     """Solve among the best-linked nodes, and give each node the mean of its neighbours there."""
     core = np.sort(np.argsort(graph.degree, kind="stable")[-int(CORE_SHARE * len(graph)) :])
     inner = regularised(Graph.of(graph.adjacency()[core][:, core]))
-    vectors = solve(inner, wanted, width, CORE_TOLERANCE, rng).vectors.astype(
-        np.float32, copy=False
-    )
+    vectors = solve(inner, wanted, width, CORE_TOLERANCE, rng, backend=backend).vectors
     padded, start = aligned_zeros(len(graph), width), aligned_zeros(len(graph), width)
     padded[core] = vectors
     laplacian_step(graph, padded, start, (-1.0, 1.0, 0.0))

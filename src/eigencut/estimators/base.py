@@ -10,16 +10,21 @@ import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from eigencut.compute.devices import use_device
+from eigencut.compute.backend import HOST, Backend
+from eigencut.compute.diagnostics import Diagnostics
 from eigencut.compute.progress import printing
 from eigencut.compute.threads import use_threads
 from eigencut.compute.types import Array, Matrix
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.estimators import checks
 from eigencut.graph.building import Source
-from eigencut.model.fitted import Diagnostics, Network
+from eigencut.graph.network import Network
+from eigencut.model.fitted import anchor_rows, embed_rows
 from eigencut.model.schema import Saved, write_model
 from eigencut.sources.rows import Rows, is_lazy
+
+# Properties that are worked out from every training row each time that they are read.
+_OVER_ALL_ROWS = ("affinity_matrix_", "graph_")
 
 
 class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -61,9 +66,9 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         return tags
 
     @contextmanager
-    def _working(self) -> Iterator[None]:
+    def _working(self, backend: Backend = HOST) -> Iterator[None]:
         verbose = bool(getattr(self, "verbose", False))
-        with use_threads(self.n_jobs), use_device(self.device), printing(verbose):
+        with use_threads(self.n_jobs), backend.in_use(), printing(verbose):
             yield
 
     def _prefers_cosine(self, rows: Rows) -> bool:
@@ -73,10 +78,10 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         """Check the input and the shared parameters, and forget any earlier fit."""
         checks.check_choice("metric", self.metric, ["auto", "euclidean", "cosine"])
         checks.check_n_jobs(self.n_jobs)
-        rows = checks.as_rows(X, self.device)
+        rows = checks.as_rows(X, checks.as_backend(self.device))
         weights = checks.as_weights(sample_weight, rows.shape[0])
         for name in (*self._fitted_attributes(), "_stream", "_preparation"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
         validate_data(self, _described(X, rows), skip_check_array=True)
         cosine = self.metric == "cosine" or (self.metric == "auto" and self._prefers_cosine(rows))
         rng = np.random.default_rng(checks.draw_seed(self.random_state))
@@ -92,32 +97,43 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def _new_rows(self, X: Any) -> Rows:
         check_is_fitted(self)
-        rows = checks.as_rows(X, self.device)
+        rows = checks.as_rows(X, checks.as_backend(self.device))
         validate_data(self, _described(X, rows), skip_check_array=True, reset=False)
         return rows
 
     def transform(self, X: Any) -> Any:
         """Return each row's place in the spectral embedding, interpolated from nearby nodes."""
         rows = self._new_rows(X)
-        with self._working():
-            return self._network.embed(rows, self._vectors.astype(float_type(X), copy=False))
+        vectors: Array = self._vectors.astype(float_type(X), copy=False)
+        with self._working(rows.backend):
+            return embed_rows(self._network.space, rows, vectors)
 
     @property
     def affinity_matrix_(self) -> Matrix:
         """The affinities between the training rows."""
         check_is_fitted(self)
-        network, anchors = self._network, self._anchors
+        network = self._network
         if network.affinity is not None:
             return network.affinity
+        alike = np.zeros(len(network.graph), np.int32)
+        return network.affinity_matrix(self._training_anchors("affinity_matrix_", alike))
+
+    def _training_anchors(self, wanted_for: str, labels: Array) -> Array:
+        """Each training row's node. Streamed rows are read again, and vote by `labels`."""
         if self._stream is not None:
-            with self._working():
-                anchors = network.anchor(self._stream, np.zeros(len(network.graph), np.int32))
-        if anchors is None:
+            with self._working(self._stream.backend):
+                return anchor_rows(self._network.space, self._stream, labels)
+        if self._anchors is None:
             raise AttributeError(
-                "affinity_matrix_ needs the training rows. These were streamed, "
+                f"{wanted_for} needs the training rows. These were streamed, "
                 "and a saved or pickled model does not keep them."
             )
-        return network.affinity_matrix(np.asarray(anchors))
+        return np.asarray(self._anchors)
+
+    def __dir__(self) -> list[str]:
+        """scikit-learn and notebooks evaluate all that is listed, so no pass over the rows is."""
+        names = (name for name in object.__dir__(self) if name not in _OVER_ALL_ROWS)
+        return [name for name in names if hasattr(self, name)]
 
     def __getstate__(self) -> dict[str, Any]:
         return _portable(super().__getstate__())
@@ -163,7 +179,7 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         """Take on the fitted state that `_to_saved` gave."""
         if not all(map(_is_fitted_name, saved.attributes)):
             raise ValueError("it holds attributes that no model has")
-        vars(self).update(saved.attributes)
+        self.__dict__.update(saved.attributes)
         if "feature_names_in_" in saved.attributes:
             self.feature_names_in_ = np.array(saved.attributes["feature_names_in_"], object)
         self._anchors, self._preparation = saved.anchors, saved.preparation

@@ -1,5 +1,6 @@
 """Checks of parameters and input, with messages that name the cause and the fix."""
 
+import re
 from collections.abc import Collection
 from numbers import Integral, Real
 from typing import Any
@@ -8,7 +9,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils import check_array, check_random_state
 
-from eigencut.compute.devices import tensor_rows
+from eigencut.compute.backend import HOST, Backend
+from eigencut.compute.extras import needs_extra
 from eigencut.compute.types import Array
 from eigencut.partition.counts import MOST_UNPROMPTED
 from eigencut.sources.opening import outside_rows
@@ -76,18 +78,27 @@ def draw_seed(random_state: Any) -> int:
     return int(check_random_state(random_state).randint(2**31))
 
 
-def as_rows(X: Any, device: str = "cpu") -> Rows:
+def as_backend(device: Any) -> Backend:
+    """PyTorch is imported only once a caller has asked for it."""
+    if not isinstance(device, str) or not re.fullmatch(r"cpu|torch:cpu|cuda(:[0-9]+)?", device):
+        _refuse("device", device, "'cpu', 'cuda', 'cuda:N' or 'torch:cpu'", [])
+    if device == "cpu":
+        return HOST
+    with needs_extra("torch", f"device={device!r}"):
+        from eigencut.pytorch.backend import TorchBackend
+    return TorchBackend(device)
+
+
+def as_rows(X: Any, backend: Backend = HOST) -> Rows:
     """Wrap a two-dimensional input of numbers, without copying an array. NaN is found later."""
-    if (rows := tensor_rows(X)) is not None:
-        return rows
-    if (rows := outside_rows(X, device)) is not None:
+    if (rows := outside_rows(X, backend)) is not None:
         return rows
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(np.float64), np.nan) if np.ma.is_masked(X) else X.data
     plain = type(X) in (np.ndarray, np.memmap) and X.dtype.kind in "biuf"
     if not (plain and X.ndim == 2 and X.size):
         X = _checked_array(X)
-    return ArrayRows(sp.csr_array(X) if sp.issparse(X) else X)
+    return ArrayRows(sp.csr_array(X) if sp.issparse(X) else X, backend)
 
 
 def _checked_array(X: Any) -> Any:

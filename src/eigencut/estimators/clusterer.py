@@ -9,17 +9,19 @@ import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
+from eigencut.compute.diagnostics import Diagnostics
 from eigencut.compute.progress import stage
 from eigencut.compute.types import Array
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.estimators import checks
 from eigencut.estimators.base import SpectralEstimator
 from eigencut.graph.building import Source
+from eigencut.graph.network import Network
 from eigencut.methods import default
-from eigencut.model.fitted import Clustering, Diagnostics, Model, Network, attach
+from eigencut.model.fitted import Clustering, Model, attach
 from eigencut.model.schema import Saved
 from eigencut.sources.opening import is_on_disk
-from eigencut.sources.rows import look_up
+from eigencut.sources.results import look_up
 
 
 class Clusterer(ClusterMixin, SpectralEstimator):
@@ -36,7 +38,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. A row of weight w counts as w copies; `y` is ignored."""
         source = self._begin_fit(X, sample_weight)
-        with self._working():
+        with self._working(source.backend):
             clustering = self._cluster(source)
             with stage("labels", source.diagnostics.seconds):
                 model, anchors = attach(clustering, source.rows, source.sample_weight)
@@ -61,7 +63,8 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         if self._anchors is not None:
             self.labels_ = look_up(self._model.label_of_anchor, self._anchors)
         elif self._stream is not None:
-            self.labels_ = self._model.predict(self._stream)
+            with self._working(self._stream.backend):
+                self.labels_ = self._model.predict(self._stream)
         else:
             self.__dict__.pop("labels_", None)
 
@@ -96,13 +99,13 @@ class Clusterer(ClusterMixin, SpectralEstimator):
     def predict(self, X: Any) -> Any:
         """Return each row's cluster. Training rows get `labels_`."""
         rows = self._new_rows(X)
-        with self._working():
+        with self._working(rows.backend):
             return self._model.predict(rows)
 
     def confidence(self, X: Any) -> Any:
         """Return a score from 0 to 1 for each row's label: low on boundaries and far from data."""
         rows = self._new_rows(X)
-        with self._working():
+        with self._working(rows.backend):
             return self._model.confidence(rows)
 
     def recut(self, n_clusters: int) -> Self:
@@ -117,10 +120,11 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         rng = np.random.default_rng(checks.draw_seed(self.random_state))
         other = copy.copy(self).set_params(n_clusters=n_clusters)
         vars(other).pop("summary_", None)
-        with self._working():
+        backend = checks.as_backend(self.device)
+        with self._working(backend):
             if default.too_few_vectors(spectrum, n_clusters, choices):
                 spectrum = default.eigenvectors(
-                    network.graph, n_clusters, choices, rng, diagnostics
+                    network.graph, n_clusters, choices, rng, diagnostics, backend
                 )
             labels = default.cut(network, spectrum, n_clusters, choices, rng, diagnostics)
             other._keep(Model.numbered(network, spectrum, labels, self._model.sizes))

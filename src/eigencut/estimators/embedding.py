@@ -5,16 +5,17 @@ from typing import Any, Self
 
 import numpy as np
 
-from eigencut.compute.types import Matrix
+from eigencut.compute.types import Array, Matrix
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.estimators import checks
 from eigencut.estimators.affinities import AffinityOptions
 from eigencut.estimators.base import SpectralEstimator, float_type
+from eigencut.graph.network import Network
 from eigencut.methods import default
-from eigencut.model.fitted import Network
+from eigencut.model.fitted import anchor_rows, embed_rows
 from eigencut.model.schema import Saved
-from eigencut.sources.opening import is_on_disk, kept
-from eigencut.sources.rows import look_up
+from eigencut.sources.opening import is_on_disk
+from eigencut.sources.results import kept, look_up
 
 
 class SpectralEmbedding(AffinityOptions, SpectralEstimator):
@@ -77,20 +78,22 @@ class SpectralEmbedding(AffinityOptions, SpectralEstimator):
         self._check_affinity_options()
         checks.check_count("n_components", self.n_components)
         choices = self._solver_choices(n_components=self.n_components + 1)
-        with self._working():
+        with self._working(source.backend):
             built = self._build(source, 1, for_cutting=False)
             network, anchors = built.network, built.anchors
             spectrum = default.embed(network, choices, source)
             self._fitted_network, self._fitted_spectrum = network, spectrum
-            self.eigenvalues_, vectors = spectrum.values, spectrum.vectors.astype(float_type(X))
+            self.eigenvalues_ = spectrum.values
+            vectors: Array = spectrum.vectors.astype(float_type(X))
             if anchors is not None:
                 embedding = look_up(np.vstack([vectors, np.zeros_like(vectors[:1])]), anchors)
             else:
-                embedding = network.embed(source.rows, vectors)
+                embedding = embed_rows(network.space, source.rows, vectors)
                 if is_on_disk(source.rows):
                     self._stream = source.rows
                 else:
-                    anchors = network.anchor(source.rows, np.zeros(len(vectors), np.int32))
+                    alike = np.zeros(len(vectors), np.int32)
+                    anchors = anchor_rows(network.space, source.rows, alike)
             self.embedding_ = kept(source.rows, embedding)
         self._anchors = anchors
         for name in ("gamma", "n_neighbors"):

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
@@ -145,14 +144,6 @@ class GraphLearningClustering(Clusterer):
     def graph_(self) -> Sparse:
         """Each training row's links, which are its representative's. An unplaced row has none."""
         check_is_fitted(self)
-        anchors = self._anchors
-        if self._stream is not None:
-            with self._working():
-                anchors = self._network.anchor(self._stream, self._model.labels)
-        if anchors is None:
-            raise AttributeError(
-                "graph_ needs the training rows. These were streamed, "
-                "and a saved or pickled model does not keep them."
-            )
+        anchors = self._training_anchors("graph_", self._model.labels)
         blank = sp.csr_array((1, self._learned.shape[1]))
-        return sp.vstack([self._learned, blank], format="csr")[np.asarray(anchors)]
+        return sp.vstack([self._learned, blank], format="csr")[anchors]

@@ -7,12 +7,11 @@ import scipy.sparse as sp
 
 from eigencut.compute.threads import fill_blocks, map_blocks, rows_per_block
 from eigencut.compute.types import Array, Matrix, Sparse
-from eigencut.graph.affinity import neighbour_count
+from eigencut.graph.affinity import sparse_neighbour_count
 from eigencut.graph.graph import Graph
+from eigencut.neighbors.spaces import ROUNDING
 from eigencut.sources.rows import require_finite
 
-# Asymmetry, or a negative weight, below this share of the weights is only rounding.
-ROUNDING = 1e-5
 # Weights outside [1 / USUAL, USUAL] are rescaled, so that float32 products stay in range.
 USUAL = 1e6
 # Lighter edges than this, once rescaled, would give masses whose inverse overflows.
@@ -128,7 +127,7 @@ def regularised(graph: Graph) -> Graph:
 def with_plain_weights(graph: Graph) -> Graph | None:
     """The graph without a floor under all its weights, or a heavy tail, if it has either."""
     n_nodes, weights = len(graph), graph.weights
-    count = neighbour_count(n_nodes, dense=False)
+    count = sparse_neighbour_count(n_nodes)
     if len(weights) > FULL_SHARE * n_nodes**2 > count * n_nodes:
         return _strongest_links(graph.adjacency(), count)
     total = graph.degree.sum()

@@ -45,11 +45,16 @@ MOST_SPARSE_NEIGHBOURS = 40
 SPARSE_EVEN_MASS = 2.0
 
 
-def neighbour_count(n_nodes: int, dense: bool = True) -> int:
-    wanted = NEIGHBOURS * (n_nodes / 2000) ** 0.2
-    if not dense:
-        return round(min(2 * wanted, MOST_SPARSE_NEIGHBOURS))
-    return round(min(wanted, max(MOST_EDGES / n_nodes, LEAST_NEIGHBOURS)))
+def _room_for_neighbours(n_nodes: int) -> float:
+    return NEIGHBOURS * (n_nodes / 2000) ** 0.2
+
+
+def neighbour_count(n_nodes: int) -> int:
+    return round(min(_room_for_neighbours(n_nodes), max(MOST_EDGES / n_nodes, LEAST_NEIGHBOURS)))
+
+
+def sparse_neighbour_count(n_nodes: int) -> int:
+    return round(min(2 * _room_for_neighbours(n_nodes), MOST_SPARSE_NEIGHBOURS))
 
 
 def scale_neighbours(n_nodes: int) -> int:

@@ -7,13 +7,15 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
+from eigencut.compute.backend import Backend
+from eigencut.compute.diagnostics import Diagnostics
 from eigencut.compute.progress import stage
 from eigencut.compute.threads import fill_blocks, rows_per_block
 from eigencut.compute.types import Array, Matrix
 from eigencut.graph import adjacency, affinity
 from eigencut.graph.graph import Graph, contract
 from eigencut.graph.islands import find_islands
-from eigencut.model.fitted import Diagnostics, Network
+from eigencut.graph.network import Network
 from eigencut.neighbors.dense_search import Neighbours
 from eigencut.neighbors.projection import MOST_WIDTH
 from eigencut.neighbors.representatives import (
@@ -23,7 +25,6 @@ from eigencut.neighbors.representatives import (
     intrinsic_dimension,
 )
 from eigencut.neighbors.spaces import (
-    DenseSpace,
     GraphSpace,
     KnownRows,
     canonical,
@@ -50,6 +51,10 @@ class Source:
     cosine: bool
     rng: np.random.Generator
     diagnostics: Diagnostics
+
+    @property
+    def backend(self) -> Backend:
+        return self.rows.backend
 
 
 @dataclass(frozen=True)
@@ -86,22 +91,38 @@ def adaptive(source: Source, n_clusters: int, n_neighbors: int | None) -> Built:
     """The default: a neighbour graph whose count, scale and weights come from the data."""
     most_nodes = min(MOST_NODES, MOST_ASKED_EDGES // (n_neighbors or 1))
     chosen = represent(source, n_clusters=n_clusters, most_nodes=most_nodes)
-    dense, weights = isinstance(chosen.space, DenseSpace), chosen.weights
+    usual_count, weigh = _ADAPTIVE[chosen.space.kind]
     with stage("neighbours", source.diagnostics.seconds):
-        found = chosen.neighbours(n_neighbors or affinity.neighbour_count(len(chosen), dense))
+        found = chosen.neighbours(n_neighbors or usual_count(len(chosen)), backend=source.backend)
     source.diagnostics.facts["n_neighbors"] = found.index.shape[1]
     with stage("graph", source.diagnostics.seconds):
-        tempered = affinity.tempered(weights)
-        if not dense:
-            return network_of(chosen, affinity.sparse_graph(found, chosen.points, tempered), found)
-        spacing, dimension = affinity.node_spacing(found), intrinsic_dimension(found)
-        islands = find_islands(chosen.points, weights, found, spacing)
-        graph = affinity.adaptive_graph(found, spacing, dimension, tempered, islands.bridges)
-    source.diagnostics.facts["intrinsic_dimension"] = dimension
+        built = weigh(chosen, found)
+    if built.network.dimension is not None:
+        source.diagnostics.facts["intrinsic_dimension"] = built.network.dimension
+    return built
+
+
+def _weigh_points(chosen: Representatives, found: Neighbours) -> Built:
+    spacing, dimension = affinity.node_spacing(found), intrinsic_dimension(found)
+    islands = find_islands(chosen.points, chosen.weights, found, spacing)
+    tempered = affinity.tempered(chosen.weights)
+    graph = affinity.adaptive_graph(found, spacing, dimension, tempered, islands.bridges)
     network = Network(
-        chosen.space, weights, chosen.rows, graph, spacing, islands, dimension=dimension
+        chosen.space, chosen.weights, chosen.rows, graph, spacing, islands, dimension=dimension
     )
     return Built(network, chosen.anchors)
+
+
+def _weigh_sparse(chosen: Representatives, found: Neighbours) -> Built:
+    graph = affinity.sparse_graph(found, chosen.points, affinity.tempered(chosen.weights))
+    return network_of(chosen, graph, found)
+
+
+# For each kind of space: how many neighbours a node has, and how their edges are weighed.
+_ADAPTIVE = {
+    "points": (affinity.neighbour_count, _weigh_points),
+    "sparse": (affinity.sparse_neighbour_count, _weigh_sparse),
+}
 
 
 def nearest_neighbours(source: Source, n_clusters: int, n_neighbors: int | None) -> Built:
@@ -115,7 +136,7 @@ def nearest_neighbours(source: Source, n_clusters: int, n_neighbors: int | None)
     )
     count = n_neighbors or min(affinity.LEAST_NEIGHBOURS, affinity.neighbour_count(len(chosen)))
     with stage("neighbours", source.diagnostics.seconds):
-        found = chosen.neighbours(count - 1)
+        found = chosen.neighbours(count - 1, backend=source.backend)
     source.diagnostics.facts["n_neighbors"] = found.index.shape[1] + 1
     links = affinity.symmetric_graph(found.index, np.ones_like(found.squared), chosen.weights)
     if (n_parts := connected_components(links, connection="strong")[0]) > 1:

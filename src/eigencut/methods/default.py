@@ -4,13 +4,16 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eigencut.compute.progress import say, stage
+from eigencut.compute.backend import Backend
+from eigencut.compute.diagnostics import Diagnostics
+from eigencut.compute.progress import stage
 from eigencut.compute.types import Array
 from eigencut.eigen.library_solvers import finish_with
 from eigencut.eigen.multilevel import Spectrum, solve
 from eigencut.graph.building import Built, Source
 from eigencut.graph.graph import Graph
-from eigencut.model.fitted import Clustering, Diagnostics, Network
+from eigencut.graph.network import Network
+from eigencut.model.fitted import Clustering
 from eigencut.partition import balanced_cut, rounding
 from eigencut.partition.counts import plainer_graph, rank_counts
 from eigencut.partition.cuts import refined_cut
@@ -45,18 +48,18 @@ def cluster(built: Built, counts: range, choices: Choices, source: Source) -> Cl
     network, rng, diagnostics = built.network, source.rng, source.diagnostics
     require_enough_nodes(network, counts[0])
     if len(counts) == 1:
-        spectrum = eigenvectors(network.graph, counts[0], choices, rng, diagnostics)
+        spectrum = eigenvectors(network.graph, counts[0], choices, rng, diagnostics, source.backend)
         labels = cut(network, spectrum, counts[0], choices, rng, diagnostics)
         return Clustering(network, spectrum, labels, built.anchors)
     expected = max(EXPECTED_CLUSTERS, counts[0])
     plainer = plainer_graph(network)
     counted = network if plainer is None else replace(network, graph=plainer)
-    spectrum = eigenvectors(counted.graph, expected, choices, rng, diagnostics)
+    spectrum = eigenvectors(counted.graph, expected, choices, rng, diagnostics, source.backend)
     with stage("cluster count", diagnostics.seconds):
         candidates = rank_counts(counted, spectrum, counts, rng, diagnostics)
     count = candidates[0]["n_clusters"]
     if plainer is not None or too_few_vectors(spectrum, count, choices):
-        spectrum = eigenvectors(network.graph, count, choices, rng, diagnostics)
+        spectrum = eigenvectors(network.graph, count, choices, rng, diagnostics, source.backend)
     labels = cut(network, spectrum, count, choices, rng, diagnostics)
     return Clustering(network, spectrum, labels, built.anchors, candidates)
 
@@ -68,7 +71,9 @@ def too_few_vectors(spectrum: Spectrum, count: int, choices: Choices) -> bool:
 
 def embed(network: Network, choices: Choices, source: Source) -> Spectrum:
     """The eigenvalues and vectors after the constant one. Too few nodes leave columns of zeros."""
-    spectrum = eigenvectors(network.graph, 1, choices, source.rng, source.diagnostics)
+    spectrum = eigenvectors(
+        network.graph, 1, choices, source.rng, source.diagnostics, source.backend
+    )
     wanted = slice(1, choices.n_components)
     values, vectors = spectrum.values[wanted], spectrum.vectors[:, wanted] / np.sqrt(network.unit)
     vectors *= np.sign(vectors[np.abs(vectors).argmax(axis=0), np.arange(len(values))])
@@ -90,6 +95,7 @@ def eigenvectors(
     choices: Choices,
     rng: np.random.Generator,
     diagnostics: Diagnostics,
+    backend: Backend,
 ) -> Spectrum:
     """Enough of the spectrum for a cut into `count` clusters, or all that the caller asked for."""
     if choices.n_components or choices.assign_labels:
@@ -102,7 +108,7 @@ def eigenvectors(
     angle = ROUGH_ANGLE * (tolerance == ROUGH_TOLERANCE and choices.eigen_tol is None)
     tolerance = tolerance if choices.eigen_tol is None else choices.eigen_tol
     with stage("eigenvectors", diagnostics.seconds):
-        spectrum = solve(graph, wanted, width, tolerance, rng, angle)
+        spectrum = solve(graph, wanted, width, tolerance, rng, angle, backend=backend)
         if choices.eigen_solver in ("arpack", "lobpcg"):
             spectrum = finish_with(choices.eigen_solver, graph, spectrum, wanted, tolerance)
     diagnostics.facts.update(n_eigenvectors=len(spectrum.values), residual=spectrum.residual)
@@ -118,7 +124,6 @@ def cut(
     diagnostics: Diagnostics,
 ) -> Array:
     """Label each node with one of `count` clusters."""
-    say(lambda: f"Computing label assignment using {choices.assign_labels or 'the refined cut'}")
     with stage("partition", diagnostics.seconds):
         if count == 1:
             return np.zeros(len(network.graph), np.int32)

@@ -3,6 +3,7 @@
 import numpy as np
 import scipy.linalg
 
+from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.types import Array
 from eigencut.neighbors.kmeans import assign, lloyd, spread_seeds
 from eigencut.neighbors.sampling import weighted_sample
@@ -25,7 +26,9 @@ RESTART_WORK = 200_000
 SAME_INERTIA = 1e-4
 
 
-def kmeans_labels(points: Array, weights: Array, count: int, rng: np.random.Generator) -> Array:
+def kmeans_labels(
+    points: Array, weights: Array, count: int, rng: np.random.Generator, *, backend: Backend = HOST
+) -> Array:
     """Label each point with one of exactly `count` clusters.
 
     Restarts end once two runs have reached the best optimum found.
@@ -35,14 +38,15 @@ def kmeans_labels(points: Array, weights: Array, count: int, rng: np.random.Gene
     drawn, drawn_weights = weighted_sample(len(points), weights, POINTS_PER_CENTRE * count, rng)
     missed = np.setdiff1d(seeds, drawn)  # each may be all that is seen of a tiny cluster
     sample, weights = points[np.append(drawn, missed)], np.append(drawn_weights, weights[missed])
-    best = lloyd(sample, weights, points[seeds], MOST_ROUNDS)
+    best = lloyd(sample, weights, points[seeds], MOST_ROUNDS, backend=backend)
     for _ in range(min(RESTART_WORK // (count**2 * points.shape[1]), MOST_RESTARTS)):
-        run = lloyd(sample, weights, spread_seeds(sample, weights, count, rng), MOST_ROUNDS)
+        starts = spread_seeds(sample, weights, count, rng)
+        run = lloyd(sample, weights, starts, MOST_ROUNDS, backend=backend)
         inertia, least = weights @ run.squared, weights @ best.squared
         if abs(inertia - least) <= SAME_INERTIA * least:
             break
         best = run if inertia < least else best
-    return with_count(count, assign(points, best.points).labels, points, rng)
+    return with_count(count, assign(points, best.points, backend=backend).labels, points, rng)
 
 
 def _orthogonal_seeds(points: Array, count: int) -> Array:

@@ -1,90 +1,41 @@
 """The fitted model that every method ends with, and how it labels rows."""
 
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
+from eigencut.compute.backend import Backend
 from eigencut.compute.types import Array, Matrix
 from eigencut.eigen.multilevel import Spectrum
-from eigencut.graph.graph import Graph, contract
-from eigencut.graph.islands import Islands
+from eigencut.graph.graph import contract
+from eigencut.graph.network import Network
 from eigencut.model import membership
 from eigencut.neighbors.kmeans import group_means
-from eigencut.neighbors.spaces import GraphSpace, Space
-from eigencut.sources.opening import kept
-from eigencut.sources.rows import Rows, tally
+from eigencut.neighbors.spaces import Space
+from eigencut.sources.results import kept, tally
+from eigencut.sources.rows import Rows
 
 TYPICAL_ROWS = 5
-# The share of a graph's nodes, lowest degrees first, that those with no edges most resemble.
-LEAST_LINKED = 0.1
 
 
-@dataclass
-class Diagnostics:
-    """What a fit chose and met, and the seconds that each stage took."""
+def embed_rows(space: Space, rows: Rows, vectors: Array) -> Any:
+    """Carry vectors over the nodes to any rows."""
+    # Block functions may be sent to workers, so none refers to the rows or the whole model.
+    backend, count = rows.backend, max(membership.NEARBY, space.voters)
+    return rows.map(
+        lambda block: membership.interpolate(space.search(block, count, backend), vectors)
+    )
 
-    facts: dict[str, Any] = field(default_factory=dict)
-    seconds: dict[str, float] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
+
+def anchor_rows(space: Space, rows: Rows, labels: Array) -> Any:
+    """The node that gives each row its label, or -1 for a row that cannot be placed."""
+    return rows.map(partial(_anchors, space, rows.backend, labels))
 
 
-@dataclass(frozen=True)
-class Network:
-    """The graph over the representatives, and all else that does not depend on the cut.
-
-    Each node stands for `weights` of input rows, one of which is in `rows`. `spacing` is its
-    typical distance to its neighbours. The true edge weights are the graph's times `unit`.
-    `affinity` is the matrix over all rows, where one was given or made; otherwise `loops` is
-    the diagonal of that matrix, which the graph leaves out. `dimension` is the intrinsic one, where
-    the graph's weights were made from it.
-    """
-
-    space: Space
-    weights: Array
-    rows: Array
-    graph: Graph
-    spacing: Array | None = None
-    islands: Islands | None = None
-    unit: float = 1.0
-    affinity: Matrix | None = None
-    loops: float = 0.0
-    dimension: float | None = None
-
-    def embed(self, rows: Rows, vectors: Array) -> Any:
-        """Carry vectors over the nodes to any rows."""
-        # Block functions may be sent to workers, so none refers to the whole network.
-        space, count = self.space, max(membership.NEARBY, self.space.voters)
-        return rows.map(lambda block: membership.interpolate(space.search(block, count), vectors))
-
-    def anchor(self, rows: Rows, labels: Array) -> Any:
-        """The node that gives each row its label, or -1 for a row that cannot be placed."""
-        space = self.space
-        return rows.map(lambda block: membership.anchors(space.search(block, space.voters), labels))
-
-    def home_of_unplaced(self, labels: Array, sizes: Array) -> int:
-        """The cluster that rows with no node join: the largest, except in a caller's graph.
-
-        There, a node with no edges is the extreme of the least linked, and joins most of those.
-        """
-        if isinstance(self.space, GraphSpace):
-            degree = self.graph.degree / np.where(self.weights > 0, self.weights, 1)
-            sizes = sizes * (degree <= np.quantile(degree, LEAST_LINKED))
-        return int(np.bincount(labels, sizes).argmax())
-
-    def affinity_matrix(self, anchors: Array) -> Matrix:
-        """Rows by rows: representatives have their edges, and others one to their anchor."""
-        if self.affinity is not None:
-            return self.affinity
-        graph, shape = self.graph, (len(anchors), len(anchors))
-        others = np.flatnonzero((anchors >= 0) & (self.rows[anchors] != np.arange(len(anchors))))
-        tie = np.full(len(others), graph.weights.max(initial=0) or 1)
-        ties = sp.csr_array((tie, (others, self.rows[anchors[others]])), shape)
-        edges = self.rows[graph.sources()], self.rows[graph.targets]
-        links = sp.csr_array((graph.weights, edges), shape) + ties + ties.T
-        return links.astype(np.float64) * self.unit + self.loops * sp.eye_array(len(anchors))
+def _anchors(space: Space, backend: Backend, labels: Array, block: Matrix) -> Array:
+    return membership.anchors(space.search(block, space.voters, backend), labels)
 
 
 @dataclass(frozen=True)
@@ -123,17 +74,15 @@ class Model:
         return membership.certainty(self.network.graph, self.labels)
 
     def predict(self, rows: Rows) -> Any:
-        space, labels = self.network.space, self.label_of_anchor
-        return rows.map(
-            lambda block: labels[membership.anchors(space.search(block, space.voters), labels)]
-        )
+        space, backend, labels = self.network.space, rows.backend, self.label_of_anchor
+        return rows.map(lambda block: labels[_anchors(space, backend, labels, block)])
 
     def confidence(self, rows: Rows) -> Any:
         space, spacing = self.network.space, self.network.spacing
-        labels, certainty = self.labels, self._certainty
+        labels, certainty, backend = self.labels, self._certainty, rows.backend
 
         def of_block(block: Matrix) -> Array:
-            found = space.search(block, max(membership.NEARBY, space.voters))
+            found = space.search(block, max(membership.NEARBY, space.voters), backend)
             anchors = membership.anchors(found[:, : space.voters], labels)
             return membership.confidence(found, anchors, labels, certainty, spacing)
 
@@ -175,7 +124,7 @@ def attach(clustering: Clustering, rows: Rows, sample_weight: Array | None) -> t
     """Anchor all rows. Return the model and the anchors."""
     network, labels, anchors = clustering.network, clustering.labels, clustering.anchors
     if anchors is None:
-        anchors = network.anchor(rows, labels)
+        anchors = anchor_rows(network.space, rows, labels)
     anchors = kept(rows, anchors)
     sizes = tally(anchors, len(labels), sample_weight)
     return Model.numbered(network, clustering.spectrum, labels, sizes), anchors

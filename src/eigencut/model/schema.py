@@ -11,9 +11,10 @@ from typing import Any
 from eigencut.compute.types import Array, Sparse
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.graph.graph import Graph
+from eigencut.graph.network import Network
 from eigencut.model import integrity, version_1
 from eigencut.model.archive import read_archive, write_archive
-from eigencut.model.fitted import Model, Network
+from eigencut.model.fitted import Model
 from eigencut.neighbors.dense_search import CellIndex, Panels
 from eigencut.neighbors.projection import Projection
 from eigencut.neighbors.spaces import DenseSpace, GraphSpace, KnownRows, Space, SparseSpace

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from eigencut.compute.devices import active_device
+from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.lanes import WIDTH
 from eigencut.compute.threads import map_blocks, rows_per_block
 from eigencut.compute.types import Array, Matrix
@@ -66,12 +66,11 @@ class Panels:
     def cell_sizes(self) -> Array:
         return np.diff(np.append(0, (self.ids >= 0).sum(axis=1).cumsum())[self.starts])
 
-    def search(self, queries: Matrix, count: int) -> Neighbours:
+    def search(self, queries: Matrix, count: int, *, backend: Backend = HOST) -> Neighbours:
         """Compare every query with every point."""
-        if (device := active_device()) is not None:
-            from eigencut.pytorch.search import DevicePoints
+        return backend.version_of(Panels.scan)(self, queries, count)
 
-            return DevicePoints.of(device, self).search(queries, count)
+    def scan(self, queries: Matrix, count: int) -> Neighbours:
         queries = np.ascontiguousarray(queries, np.float32)
         found = Neighbours.none(len(queries), count)
 
@@ -84,12 +83,14 @@ class Panels:
         return found
 
 
-def exact_neighbours(queries: Matrix, points: Array, count: int) -> Neighbours:
-    if (device := active_device()) is not None:
-        from eigencut.pytorch.search import DevicePoints
+def exact_neighbours(
+    queries: Matrix, points: Array, count: int, *, backend: Backend = HOST
+) -> Neighbours:
+    return backend.version_of(scan_points)(queries, points, count)
 
-        return DevicePoints(device, points).search(queries, count)
-    return Panels.pack(points).search(queries, count)
+
+def scan_points(queries: Matrix, points: Array, count: int) -> Neighbours:
+    return Panels.pack(points).scan(queries, count)
 
 
 @dataclass(frozen=True)
@@ -102,32 +103,30 @@ class CellIndex:
     def points(self) -> Array:
         return self.members.points()
 
-    def search(self, queries: Matrix, count: int, probes: int) -> Neighbours:
+    def search(
+        self, queries: Matrix, count: int, probes: int, *, backend: Backend = HOST
+    ) -> Neighbours:
         """Find the `count` nearest points in each query's `probes` nearest cells."""
         if probes >= len(self.members.starts) - 1:
-            return self.members.search(queries, count)
-        found = self._search_cells(queries, count, probes)
+            return self.members.search(queries, count, backend=backend)
+        found = backend.version_of(CellIndex.probe)(self, queries, count, probes)
         short = np.flatnonzero(found.index[:, -1] < 0)
         short = short[~np.isnan(queries[short, 0])]
         if len(short):  # their cells held too few points
-            again = self.members.search(queries[short], count)
+            again = self.members.search(queries[short], count, backend=backend)
             found.index[short], found.squared[short] = again.index, again.squared
         return found
 
-    def _search_cells(self, queries: Matrix, count: int, probes: int) -> Neighbours:
-        if (device := active_device()) is not None:
-            from eigencut.pytorch.search import probe
-
-            return probe(device, self, queries, count, probes)
+    def probe(self, queries: Matrix, count: int, probes: int) -> Neighbours:
         found = Neighbours.none(len(queries), count)
         block = min(max(len(queries) // FEWEST_BLOCKS + 1, LEAST_PROBED_BLOCK), PROBED_BLOCK)
         map_blocks(
-            lambda rows: self._probe(queries[rows], probes, found[rows]), len(queries), block
+            lambda rows: self._probe_block(queries[rows], probes, found[rows]), len(queries), block
         )
         return found
 
-    def _probe(self, queries: Array, probes: int, found: Neighbours) -> None:
-        cells = self.centres.search(queries, probes)
+    def _probe_block(self, queries: Array, probes: int, found: Neighbours) -> None:
+        cells = self.centres.scan(queries, probes)
         self._visit(queries, cells.index[:, :1], found)
         # No point of a cell is nearer than half the difference of the distances to the centres.
         reach = np.sqrt(cells.squared[:, :1]) + 2 * np.sqrt(found.squared[:, -1:])

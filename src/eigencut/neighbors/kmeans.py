@@ -4,14 +4,12 @@ scikit-learn's costs milliseconds a call and sums in an order that depends on th
 """
 
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 
-from eigencut.compute.devices import active_device
+from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.jit import kernel
 from eigencut.compute.lanes import WIDTH, fill, load, multiply_add, store, subtract
-from eigencut.compute.progress import say
 from eigencut.compute.types import Array, Matrix
 from eigencut.neighbors.dense_search import Panels, exact_neighbours
 
@@ -85,24 +83,21 @@ def group_means(points: Array, weights: Array, labels: Array) -> Array:
     return sums.astype(np.float32)[used]
 
 
-def assign(points: Matrix, centres: Array) -> Centres:
-    nearest = exact_neighbours(points, centres, 1)
+def assign(points: Matrix, centres: Array, *, backend: Backend = HOST) -> Centres:
+    nearest = exact_neighbours(points, centres, 1, backend=backend)
     return Centres(centres, nearest.index[:, 0], nearest.squared[:, 0])
 
 
-def _describe_round(number: int, weights: Array, fitted: Centres) -> str:
-    return f"Iteration {number}, inertia {weights @ fitted.squared:.6g}"
-
-
-def lloyd(points: Array, weights: Array, seeds: Array, rounds: int) -> Centres:
+def lloyd(
+    points: Array, weights: Array, seeds: Array, rounds: int, *, backend: Backend = HOST
+) -> Centres:
     """Improve the seeds by at most `rounds` steps. A centre that loses all its points goes."""
     # A device gets the points once. The means are cheap, and the host sums them in a fixed order.
-    queries = points if (device := active_device()) is None else device.keep(points)
-    fitted = assign(queries, seeds)
-    say(lambda: f"Initialization complete: {len(seeds)} k-means centres")
-    for number in range(rounds):
-        previous, fitted = fitted, assign(queries, group_means(points, weights, fitted.labels))
-        say(partial(_describe_round, number, weights, fitted))
+    queries = backend.keep(points)
+    fitted = assign(queries, seeds, backend=backend)
+    for _ in range(rounds):
+        means = group_means(points, weights, fitted.labels)
+        previous, fitted = fitted, assign(queries, means, backend=backend)
         if np.array_equal(previous.labels, fitted.labels):
             break
     return fitted
@@ -116,10 +111,13 @@ def kmeans(
     *,
     rounds: int,
     sample_size: int | None = None,
+    backend: Backend = HOST,
 ) -> Centres:
     """Fit at most `count` centres, on a sample if its size is given, and label all points."""
     points = np.ascontiguousarray(points, np.float32)
     if sample_size is None or len(points) <= sample_size:
-        return lloyd(points, weights, spread_seeds(points, weights, count, rng), rounds)
+        seeds = spread_seeds(points, weights, count, rng)
+        return lloyd(points, weights, seeds, rounds, backend=backend)
     sample = np.sort(rng.choice(len(points), sample_size, replace=False))
-    return assign(points, kmeans(points[sample], weights[sample], count, rng, rounds=rounds).points)
+    fitted = kmeans(points[sample], weights[sample], count, rng, rounds=rounds, backend=backend)
+    return assign(points, fitted.points, backend=backend)

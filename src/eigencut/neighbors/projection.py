@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.linalg
 
-from eigencut.compute.devices import active_device
+from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.threads import fill_blocks, map_blocks
 from eigencut.compute.types import Array, Matrix
 from eigencut.sources.rows import require_finite, sample_block_rows, to_dense
@@ -45,18 +45,14 @@ class Projection:
     scale: float
     axes: Array | None
 
-    def __call__(self, block: Matrix) -> Array:
-        return np.asarray(self.for_search(block))
+    def __call__(self, block: Matrix, *, backend: Backend = HOST) -> Array:
+        return np.asarray(self.for_search(block, backend))
 
-    def for_search(self, block: Matrix) -> Matrix:
-        """The features, left on the device in use, where a search will want them."""
-        if (device := active_device()) is None:
-            return self._on_host(to_dense(block))
-        from eigencut.pytorch.projection import project
+    def for_search(self, block: Matrix, backend: Backend) -> Matrix:
+        """The features, left on the back end's device, where a search will want them."""
+        return backend.version_of(Projection.on_host)(self, to_dense(block))
 
-        return project(device, self, to_dense(block))
-
-    def _on_host(self, block: Array) -> Array:
+    def on_host(self, block: Array) -> Array:
         width = block.shape[1] if self.axes is None else self.axes.shape[1]
         features = np.empty((len(block), width), np.float32)
         tile_rows = max(16, TILE_VALUES // block.shape[1])
@@ -114,6 +110,8 @@ def fit_projection(
     rng: np.random.Generator,
     width: int = MOST_WIDTH,
     unit_free: bool = False,
+    *,
+    backend: Backend = HOST,
 ) -> Projection:
     """Centre and scale, and keep the leading principal components of wide data.
 
@@ -136,18 +134,15 @@ def fit_projection(
     )
     if sample.shape[1] <= width:
         return replace(plain, cosine=cosine)
-    block = sample_block_rows(sample.shape[1])
-    points = fill_blocks(lambda rows: plain._on_host(sample[rows]), len(sample), block)
-    axes = _principal_axes(points.clip(-1, 1) if has_wild else points, weights, width, rng)
+    block = sample_block_rows(sample.shape[1], backend)
+    points = fill_blocks(lambda rows: plain.on_host(sample[rows]), len(sample), block)
+    points = points.clip(-1, 1) if has_wild else points
+    axes = _principal_axes(points, weights, width, rng, backend)
     return replace(plain, cosine=cosine, axes=axes)
 
 
-def _covariance_product(points: Array) -> Callable[[Array], Array]:
+def covariance_product(points: Array) -> Callable[[Array], Array]:
     """The function that multiplies a basis by points.T @ points."""
-    if (device := active_device()) is not None:
-        from eigencut.pytorch.projection import covariance_product
-
-        return covariance_product(device, points)
 
     def times(basis: Array) -> Array:
         def of_rows(rows: slice) -> Array:
@@ -158,15 +153,17 @@ def _covariance_product(points: Array) -> Callable[[Array], Array]:
     return times
 
 
-def _principal_axes(points: Array, weights: Array, width: int, rng: np.random.Generator) -> Array:
+def _principal_axes(
+    points: Array, weights: Array, width: int, rng: np.random.Generator, backend: Backend
+) -> Array:
     shares = (weights / weights.sum()).astype(np.float32)
     points -= shares @ points
     points *= np.sqrt(shares)[:, None]
     n_rows, n_columns = points.shape
     if not width + SPARE_DIRECTIONS < n_rows < n_columns:
-        return _leading_directions(points, width, rng)
+        return _leading_directions(points, width, rng, backend)
     # Mixes of the rows are then the smaller problem.
-    mixes = _leading_directions(points.T, width, rng)
+    mixes = _leading_directions(points.T, width, rng, backend)
     axes = fill_blocks(lambda columns: points[:, columns].T @ mixes, n_columns, PRODUCT_BLOCK)
     return _orthonormal(axes)
 
@@ -175,8 +172,10 @@ def _orthonormal(basis: Array) -> Array:
     return np.ascontiguousarray(scipy.linalg.qr(basis, mode="economic", check_finite=False)[0])
 
 
-def _leading_directions(points: Array, width: int, rng: np.random.Generator) -> Array:
-    covariance_times = _covariance_product(points)
+def _leading_directions(
+    points: Array, width: int, rng: np.random.Generator, backend: Backend
+) -> Array:
+    covariance_times = backend.version_of(covariance_product)(points)
     n_directions = min(width + SPARE_DIRECTIONS, points.shape[1])
     start = rng.standard_normal((points.shape[1], n_directions), np.float32)
     basis = _orthonormal(covariance_times(start))

@@ -1,9 +1,11 @@
 """The bounded set of distinct, weighted rows on which a fit is solved."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
+from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.types import Array, Matrix
 from eigencut.neighbors.dense_search import CellIndex, Neighbours, Panels, exact_neighbours
 from eigencut.neighbors.distances import group_by
@@ -12,6 +14,7 @@ from eigencut.neighbors.projection import MOST_WIDTH, fit_projection, line_keys
 from eigencut.neighbors.sampling import weighted_sample
 from eigencut.neighbors.spaces import (
     DenseSpace,
+    FeatureSpace,
     KnownRows,
     SparseSpace,
     fingerprints,
@@ -44,11 +47,6 @@ RESOLUTION = 5e-7
 # That extent ignores the farthest rows, unless all the others together are a speck beside at
 # least this many different ones: then the speck is one row's noisy copies.
 WILD_ROWS = 20
-# Cells searched for a node's neighbours: recall is about 0.95 on images.
-GRAPH_PROBES = 7
-# Distance terms that cost about ten milliseconds: a search that small may as well be wider, unless
-# there are few features, when the nearest cells hold all the neighbours.
-CHEAP_SEARCH = 400_000_000
 
 
 @dataclass(frozen=True)
@@ -59,7 +57,7 @@ class Representatives:
     the input row in `rows`. `anchors` is each input row's node, where that is already known.
     """
 
-    space: DenseSpace | SparseSpace
+    space: FeatureSpace
     points: Matrix
     weights: Array
     rows: Array
@@ -68,16 +66,10 @@ class Representatives:
     def __len__(self) -> int:
         return len(self.weights)
 
-    def neighbours(self, count: int) -> Neighbours:
+    def neighbours(self, count: int, *, backend: Backend = HOST) -> Neighbours:
         """Each node's nearest other nodes: `count` of them, or all that there are."""
         count = min(count, len(self) - 1) + 1
-        if isinstance(self.space, SparseSpace):
-            found = self.space.index.search(self.space.index.rows, count)
-        else:
-            n_cells = len(self.space.index.members.starts) - 1
-            spare = CHEAP_SEARCH * n_cells // (len(self) * self.points.size)
-            probes = GRAPH_PROBES + min(spare, self.points.shape[1] // 2)
-            found = self.space.index.search(self.points, count, probes)
+        found = self.space.search_nodes(count, backend)
         # A node is its own nearest unless another ties with it.
         others = found.index != np.arange(len(self))[:, None]
         others[others.all(axis=1), -1] = False
@@ -104,7 +96,7 @@ def choose_representatives(
     width: int = MOST_WIDTH,
 ) -> Representatives:
     """Sample the rows, measure their features, merge copies, and condense what is too many."""
-    n_rows, n_columns = rows.shape
+    (n_rows, n_columns), backend = rows.shape, rows.backend
     if rows.is_sparse and n_columns > NARROW_SPARSE:
         drawn = weighted_sample(n_rows, sample_weight, min(most_nodes, MOST_SPARSE_NODES), rng)
         return _sparse_representatives(rows, *drawn, cosine)
@@ -112,10 +104,10 @@ def choose_representatives(
     sampled, weights = weighted_sample(n_rows, sample_weight, size, rng)
     small = n_rows * n_columns <= SMALL_VALUES
     sample = to_dense(rows.take(sampled))
-    projection = fit_projection(sample, weights, cosine, rng, width, small)
+    projection = fit_projection(sample, weights, cosine, rng, width, small, backend=backend)
 
     pool, weights = weighted_sample(n_rows, sample_weight, POOL_ROWS, rng)
-    points = rows.take(pool, projection)
+    points = rows.take(pool, partial(projection, backend=backend))
     # Multiples of one row differ by rounding once made unit length, however small the extent.
     rounding = 2 * float(np.finfo(np.result_type(sample.dtype, np.float32)).eps) * projection.scale
     first, node_of = _distinct(points, rounding if cosine else 0.0)
@@ -123,10 +115,10 @@ def choose_representatives(
     limit = min(most_nodes, _room(points, n_clusters))
     complete = len(pool) == n_rows and len(points) <= limit
     if len(points) > limit:
-        points, weights, kept = _condense(points, weights, limit, rng)
+        points, weights, kept = _condense(points, weights, limit, rng, backend)
         first = first[kept]
 
-    index, order = index_points(points, rng)
+    index, order = index_points(points, rng, backend=backend)
     anchors = np.append(np.argsort(order), -1).astype(np.int32)[node_of] if complete else None
     space = DenseSpace(projection, index)
     return Representatives(
@@ -182,13 +174,13 @@ def _room(points: Array, n_clusters: int) -> int:
 
 
 def _condense(
-    points: Array, weights: Array, limit: int, rng: np.random.Generator
+    points: Array, weights: Array, limit: int, rng: np.random.Generator, backend: Backend
 ) -> tuple[Array, Array, Array]:
     """Return the means and weights of about `limit` groups of points, and one point of each."""
     n_worst = int(WORST_SHARE * limit)
     seeds = weighted_sample(len(points), weights, limit - n_worst, rng)[0]
-    index, order = index_points(points[seeds], rng)
-    nearest = index.search(points, 1, 2)
+    index, order = index_points(points[seeds], rng, backend=backend)
+    nearest = index.search(points, 1, 2, backend=backend)
     # A group that the draw missed is far from every seed, so its points become nodes themselves.
     worst = np.setdiff1d(np.argsort(nearest.squared[:, 0])[len(points) - n_worst :], seeds)
     kept = np.concatenate([seeds[order], worst])
@@ -197,12 +189,15 @@ def _condense(
     return group_means(points, weights, groups), np.bincount(groups, weights), kept
 
 
-def index_points(points: Array, rng: np.random.Generator) -> tuple[CellIndex, Array]:
+def index_points(
+    points: Array, rng: np.random.Generator, *, backend: Backend = HOST
+) -> tuple[CellIndex, Array]:
     """Index points by k-means cell. The index numbers them as in `points[order]`."""
     if len(points) <= 512:
         return CellIndex(Panels.pack(points[:1]), Panels.pack(points)), np.arange(len(points))
     n_cells = int(np.sqrt(len(points) * min(points.shape[1], 8)) / 2)
-    cells = kmeans(points, np.ones(len(points)), n_cells, rng, rounds=3, sample_size=16 * n_cells)
+    weights, size = np.ones(len(points)), 16 * n_cells
+    cells = kmeans(points, weights, n_cells, rng, rounds=3, sample_size=size, backend=backend)
     order, starts = group_by(cells.labels, len(cells.points))
     return CellIndex(Panels.pack(cells.points), Panels.pack(points[order], np.diff(starts))), order
 

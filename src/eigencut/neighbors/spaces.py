@@ -1,16 +1,16 @@
-"""Where a fitted model looks rows up: each space finds a row's nearest nodes of the graph.
+"""The kinds of input: points, sparse rows and a given graph. Each is a `Space` of nodes.
 
 A row that cannot be placed (all zeros under the cosine metric, or with no edges) gets none.
 """
 
 from dataclasses import dataclass
-from typing import ClassVar, Self
+from typing import ClassVar, Protocol, Self
 
 import numpy as np
 import scipy.sparse as sp
 
+from eigencut.compute.backend import Backend
 from eigencut.compute.types import Array, Matrix, Sparse
-from eigencut.graph.adjacency import ROUNDING
 from eigencut.neighbors.dense_search import CellIndex, Neighbours
 from eigencut.neighbors.projection import FARTHEST, Projection
 from eigencut.neighbors.sparse_search import InvertedIndex
@@ -20,18 +20,92 @@ from eigencut.sources.rows import require_finite
 ATTACH_PROBES = 3
 # Unit rows this far apart, squared, have nothing in common but for rounding.
 RIGHT_ANGLE = 2 - 1e-5
+# Cells searched for a node's neighbours: recall is about 0.95 on images.
+GRAPH_PROBES = 7
+# Distance terms that cost about ten milliseconds: a search that small may as well be wider, unless
+# there are few features, when the nearest cells hold all the neighbours.
+CHEAP_SEARCH = 400_000_000
+# Asymmetry, or a negative weight, below this share of a graph's weights is only rounding.
+ROUNDING = 1e-5
+# The share of a graph's nodes, lowest degrees first, that those with no edges most resemble.
+LEAST_LINKED = 0.1
+
+
+class Space(Protocol):
+    """All that a fitted model asks of its input's kind."""
+
+    # "points", "sparse" or "graph": the key under which higher layers list what suits each.
+    kind: ClassVar[str]
+    # How many of a row's nearest nodes vote on its label.
+    voters: ClassVar[int]
+
+    def search(self, block: Matrix, count: int, backend: Backend) -> Neighbours:
+        """The nearest nodes of each input row."""
+
+    def points(self) -> Matrix | None:
+        """The nodes' features, if they have any. Sparse ones leave out the unused columns."""
+
+    def like_unplaced(self, degree: Array) -> Array:
+        """Which nodes, given their degrees, resemble the rows that cannot be placed."""
+
+
+class FeatureSpace(Space, Protocol):
+    """A space whose nodes have features, between which a graph can be built."""
+
+    @property
+    def cosine(self) -> bool: ...
+
+    @property
+    def scale(self) -> float:
+        """The length among the features of one unit of the input."""
+
+    def features(self, block: Matrix) -> Matrix:
+        """Input rows, measured as the nodes are."""
+
+    def uncentred(self, points: Matrix) -> Matrix:
+        """Features moved back to the input's origin. They must not be principal components."""
+
+    def search_nodes(self, count: int, backend: Backend) -> Neighbours:
+        """The nearest nodes of each node, itself among them."""
 
 
 @dataclass(frozen=True)
 class DenseSpace:
     projection: Projection
     index: CellIndex
-    # How many of a row's nearest nodes vote on its label.
+    kind: ClassVar[str] = "points"
     voters: ClassVar[int] = 1
 
-    def search(self, block: Matrix, count: int) -> Neighbours:
-        points = self.projection.for_search(block)
-        return self.index.search(points, count, min(ATTACH_PROBES, max(points.shape[1], 2)))
+    @property
+    def cosine(self) -> bool:
+        return self.projection.cosine
+
+    @property
+    def scale(self) -> float:
+        return self.projection.scale
+
+    def points(self) -> Array:
+        return self.index.points()
+
+    def features(self, block: Matrix) -> Array:
+        return self.projection(block)
+
+    def uncentred(self, points: Array) -> Array:
+        return points + self.projection.origin * self.scale
+
+    def like_unplaced(self, degree: Array) -> Array:
+        return np.ones(len(degree), bool)
+
+    def search(self, block: Matrix, count: int, backend: Backend) -> Neighbours:
+        points = self.projection.for_search(block, backend)
+        probes = min(ATTACH_PROBES, max(points.shape[1], 2))
+        return self.index.search(points, count, probes, backend=backend)
+
+    def search_nodes(self, count: int, backend: Backend) -> Neighbours:
+        points, n_cells = self.points(), len(self.index.members.starts) - 1
+        spare = CHEAP_SEARCH * n_cells // (len(points) * points.size)
+        probes = GRAPH_PROBES + min(spare, points.shape[1] // 2)
+        return self.index.search(points, count, probes, backend=backend)
 
 
 def canonical(block: Matrix) -> Sparse:
@@ -95,11 +169,27 @@ class SparseSpace:
     scale: float
     index: InvertedIndex
     known: KnownRows
+    kind: ClassVar[str] = "sparse"
     # Sparse neighbours are often wrong, so several vote.
     voters: ClassVar[int] = 10
 
-    def search(self, block: Matrix, count: int) -> Neighbours:
-        rows = sparse_features(block, self.cosine, self.scale)
+    def points(self) -> Sparse:
+        return self.index.rows
+
+    def features(self, block: Matrix) -> Sparse:
+        return sparse_features(block, self.cosine, self.scale)
+
+    def uncentred(self, points: Sparse) -> Sparse:
+        return points
+
+    def like_unplaced(self, degree: Array) -> Array:
+        return np.ones(len(degree), bool)
+
+    def search_nodes(self, count: int, backend: Backend) -> Neighbours:
+        return self.index.search(self.index.rows, count)
+
+    def search(self, block: Matrix, count: int, backend: Backend) -> Neighbours:
+        rows = self.features(block)
         found = self.index.search(rows, count)
         if self.cosine:
             unrelated = (found.squared > RIGHT_ANGLE) | (np.diff(rows.indptr) == 0)[:, None]
@@ -130,9 +220,17 @@ class GraphSpace:
     unit: float
     node_of_column: Array
     known: KnownRows
+    kind: ClassVar[str] = "graph"
     voters: ClassVar[int] = 32
 
-    def search(self, block: Matrix, count: int) -> Neighbours:
+    def points(self) -> None:
+        return None
+
+    def like_unplaced(self, degree: Array) -> Array:
+        """A node with no edges is the extreme of the least linked."""
+        return degree <= np.quantile(degree, LEAST_LINKED)
+
+    def search(self, block: Matrix, count: int, backend: Backend) -> Neighbours:
         rows = canonical(block)
         keys = graph_keys(rows, self.unit)
         if (rows.data < -ROUNDING * self.unit).any():
@@ -149,6 +247,3 @@ class GraphSpace:
 
 def graph_keys(rows: Sparse, unit: float) -> Array:
     return fingerprints(rows if unit == 1 else rows / unit)
-
-
-Space = DenseSpace | SparseSpace | GraphSpace

@@ -4,13 +4,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from eigencut.compute.diagnostics import Diagnostics
 from eigencut.compute.types import Array
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.graph import adjacency
 from eigencut.graph.graph import Graph
 from eigencut.graph.islands import LEAST_ROWS
-from eigencut.model.fitted import Diagnostics, Network
-from eigencut.neighbors.spaces import SparseSpace
+from eigencut.graph.network import Network
 from eigencut.partition.balanced_cut import LIGHT_TOLL
 from eigencut.partition.block_count import block_scores, has_more_blocks
 from eigencut.partition.count_sweep import Sweep, sweep_counts
@@ -47,7 +47,7 @@ class Scored(NamedTuple):
 
 def plainer_graph(network: Network) -> Graph | None:
     """A graph to count on, if this one's weights are the caller's and would mislead."""
-    if network.dimension is not None or isinstance(network.space, SparseSpace):
+    if network.dimension is not None or network.space.kind == "sparse":
         return None
     return adjacency.with_plain_weights(network.graph)
 

@@ -10,12 +10,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigencut.compute.types import Array
+from eigencut.compute.types import Array, Matrix
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.graph.affinity import tempered
 from eigencut.graph.graph import Graph
-from eigencut.model.fitted import Network
-from eigencut.neighbors.spaces import DenseSpace, SparseSpace
+from eigencut.graph.network import Network
 from eigencut.partition import balanced_cut, block_model, mixture
 from eigencut.partition.topics import smooth_topics
 
@@ -33,13 +32,13 @@ def refined_cut(
 ) -> Cut:
     """The best of `runs` cuts into `count` clusters."""
     graph, space = network.graph, network.space
-    if isinstance(space, DenseSpace):
-        cuts = [_cut_points(network, space, spectrum, count, rng) for _ in range(runs)]
+    if space.kind == "points":
+        cuts = [_cut_points(network, spectrum, count, rng) for _ in range(runs)]
         return _least(cuts, lambda cut: balanced_cut.cut_cost(graph, *cut))
     cuts = [cut for _ in range(runs) for cut in _cuts_by_toll(graph, spectrum, count, rng)]
     labels, toll = _least(cuts, lambda cut: -block_model.explained(graph, cut.labels))
-    if isinstance(space, SparseSpace):
-        labels = smooth_topics(graph, space.index.rows, network.weights, labels, toll)
+    if space.kind == "sparse":
+        labels = smooth_topics(graph, space.points(), network.weights, labels, toll)
     return Cut(labels, toll)
 
 
@@ -61,9 +60,7 @@ def _cuts_by_toll(
             return
 
 
-def _cut_points(
-    network: Network, space: DenseSpace, spectrum: Spectrum, count: int, rng: np.random.Generator
-) -> Cut:
+def _cut_points(network: Network, spectrum: Spectrum, count: int, rng: np.random.Generator) -> Cut:
     graph, islands, weights = network.graph, network.islands, network.weights
     whole_toll = balanced_cut.toll_for(graph, spectrum.values, count)
     labels = np.full(len(graph), -1, np.int32)
@@ -85,7 +82,7 @@ def _cut_points(
     inner = balanced_cut.polish_in_groups(graph, inner, toll)
     # 3. A mixture of Gaussians redraws boundaries that rest on few or unreliable edges.
     if network.spacing is not None:
-        parts = space.index.points(), tempered(weights), network.spacing
+        parts: tuple[Matrix, ...] = network.space.points(), tempered(weights), network.spacing
         cloud = mixture.Cloud(*(part[rest] for part in parts))
         inner = mixture.reconsider(graph, cloud, inner, toll, rng)
     labels[rest] = n_outposts + inner

@@ -1,4 +1,4 @@
-"""The primitives on a PyTorch device. Each stage imports its own when a device is in use.
+"""The primitives on a PyTorch device. `backend.py` pairs each with the host's.
 
 Every product is in float64. TF32 and autocast, which a caller may have switched on, touch only
 narrower types, so results do not depend on PyTorch's settings and none has to be changed. No sum

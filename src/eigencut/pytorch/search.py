@@ -134,6 +134,14 @@ def _least(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return scores.topk(min(count, scores.shape[-1]), largest=False, sorted=False)
 
 
+def scan_points(device: TorchDevice, queries: Matrix, points: Array, count: int) -> Neighbours:
+    return DevicePoints(device, points).search(queries, count)
+
+
+def scan_panels(device: TorchDevice, panels: Panels, queries: Matrix, count: int) -> Neighbours:
+    return DevicePoints.of(device, panels).search(queries, count)
+
+
 def probe(
     device: TorchDevice, index: CellIndex, queries: Matrix, count: int, probes: int
 ) -> Neighbours:

@@ -16,7 +16,7 @@ import scipy.sparse as sp
 from dask.base import compute
 from dask.delayed import delayed
 
-from eigencut.compute.devices import use_device
+from eigencut.compute.backend import Backend
 from eigencut.compute.threads import use_threads
 from eigencut.compute.types import Array, Matrix
 from eigencut.sources.rows import (
@@ -75,11 +75,12 @@ def _call(function: ChunkFunction, chunk: Any, start: Array) -> Any:
         return function(sp.csr_array(chunk) if sp.issparse(chunk) else chunk, int(start[0]))
 
 
-def _apply(function: BlockFunction, device: str, empty: Array, chunk: Matrix, start: int) -> Array:
+def _apply(
+    function: BlockFunction, backend: Backend, empty: Array, chunk: Matrix, start: int
+) -> Array:
     if not chunk.shape[0]:
         return empty
-    with use_device(device):
-        return apply_at(lambda rows: ArrayRows(rows).map(function), chunk, start)
+    return apply_at(lambda rows: ArrayRows(rows, backend).map(function), chunk, start)
 
 
 def _pick(indices: Array, chunk: Matrix, start: int) -> Matrix:
@@ -100,11 +101,11 @@ class DaskRows:
     """An array in chunks of whole rows and known sizes. `header` names a frame's columns."""
 
     array: Any
-    device: str
+    backend: Backend
     header: Any = None
 
     @classmethod
-    def of(cls, X: Any, device: str) -> "DaskRows":
+    def of(cls, X: Any, backend: Backend) -> "DaskRows":
         header = None
         if hasattr(X, "columns"):
             X, header = _frame_values(X)
@@ -118,7 +119,7 @@ class DaskRows:
             raise ValueError(f"X has shape {X.shape}, so it holds no rows.")
         if isinstance(da.utils.meta_from_array(X), np.ma.MaskedArray):
             X = da.ma.filled(X.astype(np.float64), np.nan)
-        return cls(X.rechunk({1: -1}), device, header)
+        return cls(X.rechunk({1: -1}), backend, header)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -136,12 +137,14 @@ class DaskRows:
             if function is None:
                 taken = joined(compute(*picked.to_delayed().ravel()))
                 return ArrayRows(taken).take(np.arange(len(indices)))
-            blocks = picked.rechunk({0: sample_block_rows(self.shape[1])}, method="tasks")
+            blocks = picked.rechunk(
+                {0: sample_block_rows(self.shape[1], self.backend)}, method="tasks"
+            )
             return replace(self, array=blocks).map(function).compute()
 
     def map(self, function: BlockFunction) -> Any:
         empty = function(self._one_row())[:0]
-        return _over_chunks(self.array, partial(_apply, function, self.device, empty), empty)
+        return _over_chunks(self.array, partial(_apply, function, self.backend, empty), empty)
 
     def keep(self, values: Any) -> Any:
         """Work out a result for each row now, and leave it on the workers in the rows' chunks."""

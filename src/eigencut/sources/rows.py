@@ -8,7 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 import scipy.sparse as sp
 
-from eigencut.compute.devices import device_block_rows
+from eigencut.compute.backend import BLOCK_VALUES, HOST, Backend
 from eigencut.compute.threads import fill_blocks, map_blocks
 from eigencut.compute.types import Array, Matrix
 from eigencut.sources.halves import widened
@@ -16,9 +16,6 @@ from eigencut.sources.halves import widened
 # A pure function of one block of rows, with one result a row.
 BlockFunction = Callable[[Matrix], Array]
 
-# A block is large enough to hide Python's overhead and small enough to stay in cache.
-BLOCK_VALUES = 2**22
-MOST_BLOCK_ROWS = 2**15
 MOST_SPARSE_BLOCK_ROWS = 2**12
 
 
@@ -78,17 +75,13 @@ def naming_first_bad_row(check_all: Callable[[], object]) -> Iterator[None]:
     raise found
 
 
-def block_rows(width: int) -> int:
-    return device_block_rows(width) or min(BLOCK_VALUES // width + 1, MOST_BLOCK_ROWS)
-
-
-def sample_block_rows(width: int) -> int:
+def sample_block_rows(width: int, backend: Backend) -> int:
     """Smaller, so that a sample too is shared among threads.
 
     A matrix product rounds a row by its place in its block, and a fit can magnify that. So every
     source cuts a sample into these same blocks.
     """
-    return block_rows(width) // 4 + 1
+    return backend.block_rows(width) // 4 + 1
 
 
 def _standard(block: Matrix) -> Matrix:
@@ -96,6 +89,10 @@ def _standard(block: Matrix) -> Matrix:
 
 
 class Rows(Protocol):
+    @property
+    def backend(self) -> Backend:
+        """Where the rows are worked on, which sets the size of their blocks."""
+
     @property
     def shape(self) -> tuple[int, int]: ...
 
@@ -114,6 +111,7 @@ class ArrayRows:
     """A NumPy array, a memory map or a CSR array."""
 
     array: Matrix
+    backend: Backend = HOST
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -132,7 +130,7 @@ class ArrayRows:
             return fill_blocks(
                 lambda rows: function(_standard(self.array[rows if whole else indices[rows]])),
                 len(indices),
-                sample_block_rows(self.shape[1]),
+                sample_block_rows(self.shape[1], self.backend),
             )
 
     def map(self, function: BlockFunction) -> Array:
@@ -148,15 +146,11 @@ class ArrayRows:
         if self.is_sparse:  # a sparse value costs about a hundred dense ones to search
             rows = BLOCK_VALUES // 32 * self.shape[0] // (self.array.nnz + 1) + 1
             return min(rows, MOST_SPARSE_BLOCK_ROWS)
-        return block_rows(self.shape[1])
+        return self.backend.block_rows(self.shape[1])
 
 
-def tally(anchors: Any, n_nodes: int, weights: Array | None) -> Array:
+def tally(anchors: Array, n_nodes: int, weights: Array | None) -> Array:
     """The weight of the rows at each node, followed by that of the rows at -1."""
-    if is_lazy(anchors):
-        from eigencut.sources.dask_rows import tally_on_workers
-
-        return tally_on_workers(anchors, n_nodes, weights)
     totals = np.zeros(n_nodes + 1)
     for start in range(0, len(anchors), BLOCK_VALUES):
         rows = slice(start, start + BLOCK_VALUES)
@@ -165,15 +159,11 @@ def tally(anchors: Any, n_nodes: int, weights: Array | None) -> Array:
     return np.roll(totals, -1)
 
 
-def look_up(table: Array, anchors: Any, out: Array | None = None) -> Any:
+def look_up(table: Array, anchors: Array, out: Array | None = None) -> Array:
     """`table[anchors]`, without the 64-bit copy of all anchors that NumPy would make.
 
-    `out` may be `anchors` itself. Lazy anchors give a lazy result.
+    `out` may be `anchors` itself.
     """
-    if is_lazy(anchors):
-        from eigencut.sources.dask_rows import look_up_lazily
-
-        return look_up_lazily(table, anchors)
     found = np.empty((len(anchors), *table.shape[1:]), table.dtype) if out is None else out
 
     def fill(rows: slice) -> None:

@@ -9,14 +9,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from eigencut.compute import progress
-from eigencut.compute.devices import active_device
-from eigencut.compute.threads import thread_count, within_one_batch
+from eigencut.compute.backend import HOST, Backend
+from eigencut.compute.threads import within_one_batch
 from eigencut.compute.types import Array, Matrix
 from eigencut.sources.rows import (
     ArrayRows,
     BlockFunction,
     apply_at,
-    block_rows,
     check_block,
     naming_first_bad_row,
     sample_block_rows,
@@ -28,8 +27,6 @@ BATCH_VALUES = 2**23
 MOST_BATCH_ROWS = 2**20
 # Sparse rows of text hold some hundreds of values.
 SPARSE_BATCH_ROWS = 2**15
-# A device's blocks are large, and two let one be copied while the other is worked on.
-DEVICE_BLOCKS = 2
 
 
 def batch_rows(width: int) -> int:
@@ -101,6 +98,7 @@ class StreamedRows:
     parts: Sequence[Part]
     example: Matrix
     header: Any = None
+    backend: Backend = HOST
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -116,20 +114,22 @@ class StreamedRows:
 
     def take(self, indices: Array, function: BlockFunction | None = None) -> Matrix:
         picked = (piece[among(indices, at, piece.shape[0])] for at, piece in numbered(self.parts))
-        size = self._batch(sample_block_rows(self.shape[1]))
+        size = self._batch(sample_block_rows(self.shape[1], self.backend))
         with naming_first_bad_row(lambda: self.map(check_block)):
-            groups = map(ArrayRows, regrouped(picked, size))
+            groups = (ArrayRows(group, self.backend) for group in regrouped(picked, size))
             return joined([group.take(np.arange(group.shape[0]), function) for group in groups])
 
     def batches(self) -> Iterator[Matrix]:
         pieces = (piece for _, piece in numbered(self.parts))
-        return regrouped(pieces, self._batch(block_rows(self.shape[1])))
+        return regrouped(pieces, self._batch(self.backend.block_rows(self.shape[1])))
 
     def map(self, function: BlockFunction) -> Array:
         whole, first_row = np.empty(0), 0
         for batch in self.batches():
             with within_one_batch():
-                found = apply_at(lambda rows: ArrayRows(rows).map(function), batch, first_row)
+                found = apply_at(
+                    lambda rows: ArrayRows(rows, self.backend).map(function), batch, first_row
+                )
             if not first_row:
                 whole = np.empty((self.shape[0], *found.shape[1:]), found.dtype)
             whole[first_row : first_row + len(found)] = found
@@ -139,5 +139,5 @@ class StreamedRows:
     def _batch(self, block: int) -> int:
         """Whole blocks, as an array in memory is cut, and as many for each thread."""
         wanted = SPARSE_BATCH_ROWS if self.is_sparse else batch_rows(self.shape[1])
-        round_of_blocks = block * (DEVICE_BLOCKS if active_device() else thread_count())
+        round_of_blocks = block * self.backend.blocks_at_once()
         return max(1, wanted // round_of_blocks) * round_of_blocks

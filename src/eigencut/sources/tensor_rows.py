@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 import torch
 
-from eigencut.compute.devices import active_device
+from eigencut.compute.backend import Backend
 from eigencut.compute.threads import fill_blocks
 from eigencut.compute.torch_device import DeviceArray, to_host
 from eigencut.compute.types import Array, Matrix
@@ -15,7 +15,6 @@ from eigencut.sources.rows import (
     BlockFunction,
     Rows,
     apply_at,
-    block_rows,
     check_block,
     naming_first_bad_row,
     require_finite,
@@ -23,7 +22,7 @@ from eigencut.sources.rows import (
 )
 
 
-def rows_of(tensor: torch.Tensor) -> Rows:
+def rows_of(tensor: torch.Tensor, backend: Backend) -> Rows:
     if tensor.ndim != 2 or not tensor.numel() or tensor.is_complex():
         raise ValueError(
             "X must be a tensor of real numbers with at least one row and one column. "
@@ -33,10 +32,10 @@ def rows_of(tensor: torch.Tensor) -> Rows:
     if tensor.is_cuda:  # it may still be being written, on a stream that the fit does not use
         torch.cuda.synchronize(tensor.device)
     if tensor.layout == torch.strided:
-        return TensorRows(tensor)
+        return TensorRows(tensor, backend)
     entries = tensor.to_sparse(layout=torch.sparse_coo).coalesce()
     values, places = to_host(entries.values()), tuple(to_host(entries.indices()))
-    return ArrayRows(sp.csr_array((values, places), tuple(tensor.shape)))
+    return ArrayRows(sp.csr_array((values, places), tuple(tensor.shape)), backend)
 
 
 @dataclass(frozen=True)
@@ -44,6 +43,7 @@ class TensorRows:
     """A dense tensor. Its blocks stay where they are if the work runs on that kind of device."""
 
     tensor: torch.Tensor
+    backend: Backend
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -62,17 +62,17 @@ class TensorRows:
             return fill_blocks(
                 lambda rows: function(self._block(places[rows])),
                 len(indices),
-                sample_block_rows(self.shape[1]),
+                sample_block_rows(self.shape[1], self.backend),
             )
 
     def map(self, function: BlockFunction) -> Array:
         return fill_blocks(
             lambda rows: apply_at(function, self._block(rows), rows.start),
             self.shape[0],
-            block_rows(self.shape[1]),
+            self.backend.block_rows(self.shape[1]),
         )
 
     def _block(self, rows: slice | torch.Tensor) -> Matrix:
-        device, block = active_device(), self.tensor[rows]
-        stays = device is not None and device.target.type == block.device.type
+        block = self.tensor[rows]
+        stays = self.backend.reads_tensors_on(block.device.type)
         return DeviceArray(block) if stays else np.ascontiguousarray(to_host(block))

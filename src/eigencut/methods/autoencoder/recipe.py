@@ -72,6 +72,6 @@ def cluster(source: Source, count: int, landmarks: LandmarkOptions, options: Opt
     # 6. k-means on the code.
     with stage("partition", diagnostics.seconds):
         points = unit_rows(spectrum.vectors) if options.training is None else spectrum.vectors
-        labels = kmeans_labels(points, copies, count, rng)
+        labels = kmeans_labels(points, copies, count, rng, backend=source.backend)
     clustering = Clustering(network, spectrum, labels, built.anchors)
     return Result(clustering, losses, network.rows[placed.stand_ins])

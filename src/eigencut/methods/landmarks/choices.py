@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.types import Array
 from eigencut.neighbors.kmeans import group_means, kmeans, lloyd
 
@@ -12,23 +13,33 @@ SAMPLE_PER_LANDMARK = 20
 VARIANCE_POINTS = 8192
 
 
-def kmeans_landmarks(points: Array, weights: Array, count: int, rng: np.random.Generator) -> Array:
+def kmeans_landmarks(
+    points: Array, weights: Array, count: int, rng: np.random.Generator, backend: Backend = HOST
+) -> Array:
     some = _sample(len(points), count, rng)
-    return kmeans(points[some], weights[some], count, rng, rounds=KMEANS_ROUNDS).points
+    return kmeans(
+        points[some], weights[some], count, rng, rounds=KMEANS_ROUNDS, backend=backend
+    ).points
 
 
-def random_landmarks(points: Array, weights: Array, count: int, rng: np.random.Generator) -> Array:
+def random_landmarks(
+    points: Array, weights: Array, count: int, rng: np.random.Generator, backend: Backend = HOST
+) -> Array:
     return points[rng.choice(len(points), count, replace=False, p=weights / weights.sum())]
 
 
-def kdtree_landmarks(points: Array, weights: Array, count: int, rng: np.random.Generator) -> Array:
+def kdtree_landmarks(
+    points: Array, weights: Array, count: int, rng: np.random.Generator, backend: Backend = HOST
+) -> Array:
     return group_means(points, weights, _kdtree_blocks(points, weights, count))
 
 
-def refined_landmarks(points: Array, weights: Array, count: int, rng: np.random.Generator) -> Array:
+def refined_landmarks(
+    points: Array, weights: Array, count: int, rng: np.random.Generator, backend: Backend = HOST
+) -> Array:
     """The kd-tree's, moved by k-means: the mean of a block that spans clusters lies in none."""
     means, some = kdtree_landmarks(points, weights, count, rng), _sample(len(points), count, rng)
-    return lloyd(points[some], weights[some], means, KMEANS_ROUNDS).points
+    return lloyd(points[some], weights[some], means, KMEANS_ROUNDS, backend=backend).points
 
 
 def _sample(n_points: int, n_landmarks: int, rng: np.random.Generator) -> Array:

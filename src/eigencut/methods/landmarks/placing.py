@@ -16,7 +16,6 @@ from eigencut.methods.landmarks.choices import CHOICES
 from eigencut.neighbors.dense_search import Neighbours, exact_neighbours
 from eigencut.neighbors.projection import MOST_WIDTH, unit_rows
 from eigencut.neighbors.representatives import MOST_NODES, Representatives
-from eigencut.neighbors.spaces import DenseSpace, sparse_features
 from eigencut.sources.rows import to_dense
 
 # Without a count: the papers' usual thousand, or fewer so that each has points to link it to
@@ -81,12 +80,14 @@ def place_landmarks(
             usual = min(USUAL_LANDMARKS, len(points) // POINTS_PER_LANDMARK)
             count = options.count or max(usual, LANDMARKS_PER_CLUSTER * n_clusters)
             choose = CHOICES[options.choice]
-            landmarks = choose(points, chosen.weights, min(count, len(points)), source.rng)
+            count = min(count, len(points))
+            landmarks = choose(points, chosen.weights, count, source.rng, source.backend)
         elif np.isnan(landmarks := project(options.choice)).any():
             raise ValueError("A row of `landmarks` is all zeros, which has no cosine. Drop it.")
     with stage("neighbours", source.diagnostics.seconds):
-        nearest = exact_neighbours(points, landmarks, min(n_nearest, len(landmarks)))
-        stand_ins = exact_neighbours(landmarks, points, 1).index[:, 0]
+        n_nearest = min(n_nearest, len(landmarks))
+        nearest = exact_neighbours(points, landmarks, n_nearest, backend=source.backend)
+        stand_ins = exact_neighbours(landmarks, points, 1, backend=source.backend).index[:, 0]
     source.diagnostics.facts.update(n_landmarks=len(landmarks), n_features_used=points.shape[1])
     return Landmarked(chosen, points, landmarks, nearest, stand_ins)
 
@@ -96,8 +97,8 @@ def _dense_points(
 ) -> tuple[Array, Callable[[Matrix], Array]]:
     """The representatives as a dense array, and the function that puts other rows beside them."""
     space = chosen.space
-    if isinstance(space, DenseSpace):
-        return chosen.points, space.projection
+    if not sp.issparse(chosen.points):
+        return chosen.points, space.features
     used = np.unique(chosen.points.indices)
     if pca and len(used):
         width, seed = min(SPARSE_WIDTH, len(chosen), len(used)), int(rng.integers(2**31))
@@ -114,4 +115,4 @@ def _dense_points(
         points = to_dense(rows[:, used] @ axes.T)
         return unit_rows(points) if space.cosine else points
 
-    return reduce(chosen.points), lambda X: reduce(sparse_features(X, space.cosine, space.scale))
+    return reduce(chosen.points), lambda X: reduce(space.features(X))

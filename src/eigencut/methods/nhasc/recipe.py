@@ -5,7 +5,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from eigencut.compute.progress import stage
-from eigencut.compute.types import Matrix
 from eigencut.eigen.multilevel import solve
 from eigencut.graph import affinity
 from eigencut.graph.building import EXACT_ROWS, MOST_ASKED_EDGES, Source, network_of, represent
@@ -19,11 +18,9 @@ from eigencut.model.fitted import Clustering
 from eigencut.neighbors.dense_search import Neighbours
 from eigencut.neighbors.projection import MOST_WIDTH, unit_rows
 from eigencut.neighbors.representatives import MOST_NODES, Representatives
-from eigencut.neighbors.spaces import DenseSpace
 
 # K: text needs more, as most of a document's neighbours share only a word or two with it.
-DENSE_NEIGHBOURS = 10
-SPARSE_NEIGHBOURS = 30
+NEIGHBOURS = {"points": 10, "sparse": 30}
 # K is at most the rows of one of this many equal groups, or of one cluster if that is fewer.
 LEAST_GROUPS = 4
 # The K largest weights are sought among this many times K nearest neighbours. Weights fall with
@@ -61,7 +58,7 @@ class Options:
 
 
 def cluster(source: Source, counts: range, options: Options) -> Clustering:
-    rng, diagnostics = source.rng, source.diagnostics
+    rng, diagnostics, backend = source.rng, source.diagnostics, source.backend
     most_nodes = min(
         EXACT_ROWS if options.every_pair else MOST_NODES,
         MOST_ASKED_EDGES // (2 * (options.n_neighbors or 1)),
@@ -69,10 +66,10 @@ def cluster(source: Source, counts: range, options: Options) -> Clustering:
     )
     width = MOST_WIDTH if options.pca and options.variant != "raw" else source.rows.shape[1]
     chosen = represent(source, n_clusters=counts[0], most_nodes=most_nodes, width=width)
-    usual = DENSE_NEIGHBOURS if isinstance(chosen.space, DenseSpace) else SPARSE_NEIGHBOURS
+    usual = NEIGHBOURS[chosen.space.kind]
     n_neighbors = options.n_neighbors or min(usual, len(chosen) // max(counts[0], LEAST_GROUPS) + 1)
     with stage("neighbours", diagnostics.seconds):
-        found = chosen.neighbours(int(CANDIDATE_FACTOR * n_neighbors))
+        found = chosen.neighbours(int(CANDIDATE_FACTOR * n_neighbors), backend=backend)
     # 1 to 3. Fourier features, cosine-scaled Gaussian weights, and the K largest of each row.
     with stage("graph", diagnostics.seconds):
         built = network_of(chosen, _graph(source, chosen, found, n_neighbors, options), found)
@@ -81,7 +78,8 @@ def cluster(source: Source, counts: range, options: Options) -> Clustering:
     # 4. The eigenvectors of the normalised Laplacian.
     with stage("eigenvectors", diagnostics.seconds):
         tolerance = JUMP_TOLERANCE if len(counts) > 1 else LABEL_TOLERANCE
-        spectrum = solve(network.graph, counts[-1], counts[-1] + SPARE_VECTORS, tolerance, rng)
+        width = counts[-1] + SPARE_VECTORS
+        spectrum = solve(network.graph, counts[-1], width, tolerance, rng, backend=backend)
     diagnostics.facts.update(n_eigenvectors=len(spectrum.values), residual=spectrum.residual)
     # 5. The cluster count is where the eigenvalues jump.
     candidates = jumps(spectrum.values, counts)
@@ -93,7 +91,8 @@ def cluster(source: Source, counts: range, options: Options) -> Clustering:
         )
     # 6. k-means on the row-normalised eigenvectors.
     with stage("partition", diagnostics.seconds):
-        labels = kmeans_labels(unit_rows(spectrum.vectors[:, :count]), chosen.weights, count, rng)
+        points = unit_rows(spectrum.vectors[:, :count])
+        labels = kmeans_labels(points, chosen.weights, count, rng, backend=backend)
     return Clustering(network, spectrum, labels, built.anchors, candidates)
 
 
@@ -103,8 +102,7 @@ def _graph(
     """W + W^T, with heavier edges between nodes that stand for more rows."""
     if len(chosen) == 1:
         return Graph.of(affinity.directed_graph(found.index, found.squared))
-    space = chosen.space
-    unit = space.projection.scale if isinstance(space, DenseSpace) else space.scale
+    unit = chosen.space.scale
     radii = np.sqrt(found.squared[:, :n_neighbors][:, -1])
     usual = float(np.quantile(radii, SIGMA_QUANTILE)) or 1.0
     sigma = usual if options.sigma is None else options.sigma * unit
@@ -116,7 +114,10 @@ def _graph(
         weights = pairs.gaussian(measured.squared, measured.cosines)
         squared = measured.squared if options.every_pair else found.squared
     else:
-        measured = pairs.measure_pairs(_uncentred(chosen, options.variant == "raw"), index)
+        points = chosen.points.astype(np.float64)
+        # Raw cosines are those seen from the input's origin.
+        points = chosen.space.uncentred(points) if options.variant == "raw" else points
+        measured = pairs.measure_pairs(points, index)
         scales = sigma * measured.cosines if options.variant == "raw" else sigma
         weights, squared = pairs.gaussian(measured.squared, scales), measured.squared
     if options.sigma is not None and weights.max() < FAINTEST:
@@ -135,11 +136,3 @@ def _graph(
     one_way = affinity.directed_graph(index, weights * roots[:, None] * roots[index])
     # With every pair kept, W is symmetric already, up to rounding.
     return Graph.of((one_way + one_way.T) / (2 if options.every_pair else 1))
-
-
-def _uncentred(chosen: Representatives, needs_origin: bool) -> Matrix:
-    """The points in float64, moved back to the input's origin if their angles matter."""
-    points = chosen.points.astype(np.float64)
-    if needs_origin and isinstance(chosen.space, DenseSpace):
-        points += chosen.space.projection.origin * chosen.space.projection.scale
-    return points
