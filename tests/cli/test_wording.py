@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 
 import numpy as np
@@ -6,7 +7,14 @@ import pytest
 from sklearn.datasets import make_blobs
 
 from eigencut.cli import main
-from eigencut.cli.wording import reworded
+from eigencut.cli.wording import for_command_line
+from eigencut.compute.errors import (
+    DATA,
+    DEFAULT_METHOD,
+    InputError,
+    Parameter,
+    PythonOnly,
+)
 
 X = make_blobs(90, random_state=0)[0]
 
@@ -54,17 +62,25 @@ def test_predict_speaks_of_the_data_and_the_model(stderr):
 
 
 @pytest.mark.parametrize(
-    ("message", "expected"),
+    ("parts", "in_python", "expected"),
     [
-        ("Use device='cpu' to run.", "Use --device cpu to run."),
-        ("It's over n_clusters=5, NHASC's limit.", "It's over -k 5, NHASC's limit."),
-        ("No direction for the cosine metric.", "No direction for the cosine metric."),
-        ("Use pca=True.", "Use pca=True (Python only)."),
-        ("Use SpectralClustering, as X is large.", "Use --method default, as the data is large."),
+        (["Use ", Parameter("device", "cpu")], "Use device='cpu'", "Use --device cpu"),
+        ([Parameter("n_clusters", np.int64(5))], "n_clusters=5", "-k 5"),
+        (["The metric of X, n_jobs=2"], "The metric of X, n_jobs=2", "The metric of X, n_jobs=2"),
+        (["Use ", Parameter("pca", True)], "Use pca=True", "Use pca=True (Python only)"),
+        ([DEFAULT_METHOD, " on ", DATA], "SpectralClustering on X", "--method default on the data"),
+        ([DATA, " is 1", PythonOnly(" or None")], "X is 1 or None", "The data is 1"),
+        ([Parameter("affinity", "precomputed")], "affinity='precomputed'", "--graph"),
     ],
 )
-def test_rewording(message, expected):
-    assert reworded(message, ["n_clusters", "device", "metric", "pca"]) == expected
+def test_each_part_has_its_own_words(parts, in_python, expected):
+    error = pickle.loads(pickle.dumps(InputError(*parts)))
+    assert (str(error), for_command_line(error)) == (in_python, expected)
+
+
+def test_a_bad_value_is_in_the_data(stderr):
+    np.save("points.npy", np.vstack([X, [0, np.inf]]))
+    assert stderr("cluster points.npy")[0].startswith("The data contains infinity at row 90")
 
 
 @pytest.mark.parametrize(

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from eigencut import SpectralClustering, SpectralEmbedding
+from eigencut import GraphLearningClustering, SpectralClustering, SpectralEmbedding
 from eigencut.sources.rows import to_dense
 
 pytestmark = pytest.mark.filterwarnings("ignore:Graph is not fully connected")
@@ -193,8 +193,8 @@ def test_an_unfitted_model_says_so(tmp_path):
 def test_verbose_prints_each_stage(capsys):
     model = fit(X, 3, verbose=True)
     printed = capsys.readouterr().out
-    assert "Computing label assignment using" in printed
-    assert all(f"{stage}:" in printed for stage in model.diagnostics_["seconds"])
+    stages = {line.partition(":")[0] for line in printed.splitlines()}
+    assert stages == set(model.diagnostics_["seconds"])
 
 
 @pytest.mark.parametrize(
@@ -204,3 +204,23 @@ def test_kernels_of_directions_ignore_lengths(options):
     lengths = np.random.default_rng(0).lognormal(0, 2, (2, len(X), 1))
     model = fit(X * lengths[0], 3, **options)
     assert np.array_equal(model.labels_, Y) and np.array_equal(model.predict(X * lengths[1]), Y)
+
+
+def test_a_polars_frames_names_are_checked():
+    frame = pl.DataFrame(X[:, :2], schema=["a", "b"])
+    model = fit(frame, 3)
+    assert model.feature_names_in_.tolist() == ["a", "b"]
+    with pytest.raises(ValueError, match="same order"):
+        model.predict(frame.select("b", "a"))
+
+
+@pytest.mark.parametrize("kind", [SpectralClustering, GraphLearningClustering])
+def test_listing_or_showing_a_streamed_model_reads_no_rows(kind, tmp_path, monkeypatch):
+    monkeypatch.setattr("eigencut.neighbors.representatives.POOL_ROWS", len(X) // 2)
+    np.save(tmp_path / "X.npy", X)
+    model = kind(3, random_state=0).fit(tmp_path / "X.npy")
+    (tmp_path / "X.npy").unlink()
+    assert {"labels_", "summary_", "predict"} <= set(dir(model))
+    assert kind.__name__ in model._repr_html_()
+    with pytest.raises(ValueError, match="Cannot read rows"):
+        _ = model.affinity_matrix_

@@ -43,7 +43,7 @@ def run_cluster(
         with stage("preparing columns", seconds):
             features = _placed(learn_features(dataset, columns), scheduler)
         model = method.estimator(features.is_graph)
-        with stage("clustering", seconds), in_option_terms(model):
+        with stage("clustering", seconds), in_option_terms():
             labels = gathered(model.fit(features.values).labels_)
         outcome = Outcome(source, dataset, features, model, labels, True, seconds)
         _write_rows(outcome, destinations)
@@ -75,7 +75,7 @@ def run_predict(
             features = _placed(repeat_features(dataset, model), scheduler)
         # The columns have been matched, and scikit-learn would warn that an array has no names.
         vars(model).pop("feature_names_in_", None)
-        with stage("predicting", seconds), in_option_terms(model):
+        with stage("predicting", seconds), in_option_terms():
             labels = gathered(model.predict(features.values))
         outcome = Outcome(source, dataset, features, model, labels, False, seconds)
         _write_rows(outcome, destinations)

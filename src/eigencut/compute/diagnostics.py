@@ -3,6 +3,10 @@
 from dataclasses import dataclass, field
 from typing import Any
 
+from eigencut.compute.errors import (
+    FitWarning,
+)
+
 
 @dataclass
 class Diagnostics:
@@ -13,4 +17,4 @@ class Diagnostics:
 
     facts: dict[str, Any] = field(default_factory=dict)
     seconds: dict[str, float] = field(default_factory=dict)
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[FitWarning] = field(default_factory=list)

@@ -3,14 +3,20 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from eigencut.compute.errors import (
+    MissingExtra,
+    Part,
+)
+
 
 @contextmanager
-def needs_extra(extra: str, purpose: str) -> Iterator[None]:
+def needs_extra(extra: str, purpose: Part) -> Iterator[None]:
     """Turn a failed import inside the block into one line that says what to install."""
     try:
         yield
     except ModuleNotFoundError as error:
-        raise ImportError(
-            f"{purpose} needs {error.name}: install Eigencut with its [{extra}] extra, "
-            f'as in pip install ".[{extra}]"'
+        raise MissingExtra(
+            purpose,
+            f" needs {error.name}: install Eigencut with its [{extra}] extra, "
+            f'as in pip install ".[{extra}]"',
         ) from None

@@ -12,6 +12,10 @@ import numpy as np
 import torch
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
+from eigencut.compute.errors import (
+    InputError,
+    Parameter,
+)
 from eigencut.compute.types import Array, Matrix
 
 Held = TypeVar("Held")
@@ -145,11 +149,15 @@ def _present_card(name: str) -> torch.device:
     if not n_cards:
         built = torch.backends.cuda.is_built()  # type: ignore[no-untyped-call]
         cause = "finds none" if built else "was built without CUDA"
-        raise ValueError(
-            f"device={name!r} needs a CUDA GPU, but PyTorch {torch.__version__} {cause}. "
-            "Use device='cpu' to run without one."
+        raise InputError(
+            Parameter("device", name),
+            f" needs a CUDA GPU, but PyTorch {torch.__version__} {cause}. Use ",
+            Parameter("device", "cpu"),
+            " to run without one.",
         )
     number = int(name.partition(":")[2] or torch.cuda.current_device())
     if number >= n_cards:
-        raise ValueError(f"device={name!r} is absent: the last GPU here is 'cuda:{n_cards - 1}'.")
+        raise InputError(
+            Parameter("device", name), f" is absent: the last GPU here is 'cuda:{n_cards - 1}'."
+        )
     return torch.device("cuda", number)

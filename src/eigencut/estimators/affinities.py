@@ -8,6 +8,12 @@ import numpy as np
 from sklearn.metrics.pairwise import kernel_metrics, pairwise_distances, pairwise_kernels
 from sklearn.preprocessing import normalize
 
+from eigencut.compute.errors import (
+    DATA,
+    InputError,
+    Parameter,
+    Part,
+)
 from eigencut.compute.types import Matrix
 from eigencut.estimators import checks
 from eigencut.graph import building
@@ -83,12 +89,16 @@ class AffinityOptions:
             least_nodes = n_clusters if for_cutting else matrix.shape[0]
             return building.precomputed(source, matrix, least_nodes, regularise=for_cutting)
         if n_clusters > building.EXACT_ROWS:
-            raise ValueError(
+            raise InputError(
                 f"A kernel is taken between at most {building.EXACT_ROWS:,} rows, which is too few "
-                f"for {n_clusters:,} clusters. Use affinity='auto', and leave gamma unset."
+                f"for {n_clusters:,} clusters. Use ",
+                Parameter("affinity", "auto"),
+                ", and leave ",
+                Parameter("gamma"),
+                " unset.",
             )
         if callable(affinity):
-            return building.kernel(source, self._call_affinity, lambda _: "Check the callable.")
+            return building.kernel(source, self._call_affinity, lambda _: ["Check the callable."])
         similarity = partial(self._named_kernel, affinity, source.diagnostics.facts)
         return building.kernel(source, similarity, partial(_advice, affinity))
 
@@ -122,10 +132,16 @@ def _suitable_gamma(name: str, rows: Matrix) -> float:
     return scale ** (-2 if name == "rbf" else -1)
 
 
-def _advice(name: str, rows: Matrix) -> str:
+def _advice(name: str, rows: Matrix) -> list[Part]:
+    gamma = Parameter("gamma")
     if name not in DISTANCE_OF:
-        return "Change gamma, or choose another affinity."
-    return (
-        f"gamma is too large for the scale of X: try gamma={_suitable_gamma(name, rows):.3g}, "
-        "or leave it unset."
-    )
+        return ["Change ", gamma, ", or choose another affinity."]
+    better = Parameter("gamma", float(f"{_suitable_gamma(name, rows):.3g}"))
+    return [
+        gamma,
+        " is too large for the scale of ",
+        DATA,
+        ": try ",
+        better,
+        ", or leave it unset.",
+    ]

@@ -3,6 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
+from eigencut.compute.errors import (
+    DEFAULT_METHOD,
+    InputError,
+    Parameter,
+)
 from eigencut.compute.types import Array
 from eigencut.estimators import checks
 from eigencut.estimators.clusterer import Clusterer
@@ -117,10 +122,9 @@ class AutoencoderClustering(Clusterer):
     def _cluster(self, source: Source) -> Clustering:
         landmarks = landmark_options(self, source.rows, for_dense_rows="refined")
         if self.n_clusters > MOST_CLUSTERS:
-            raise ValueError(
-                f"n_clusters={self.n_clusters} is over this method's limit of {MOST_CLUSTERS}. "
-                "SpectralClustering finds more."
-            )
+            limit = f" is over this method's limit of {MOST_CLUSTERS}. "
+            asked = Parameter("n_clusters", self.n_clusters)
+            raise InputError(asked, limit, DEFAULT_METHOD, " finds more.")
         checks.check_count("n_neighbors", self.n_neighbors, also=["all"])
         checks.check_choice("solver", self.solver, ["autoencoder", "svd"])
         checks.check_choice("diffuse", self.diffuse, [True, False])
@@ -140,9 +144,10 @@ class AutoencoderClustering(Clusterer):
         usual = (code + SPARE_HIDDEN,)
         hidden = usual if self.hidden_layers is None else self.hidden_layers
         if not isinstance(hidden, list | tuple):
-            raise ValueError(
-                "The 'hidden_layers' parameter must be a tuple of layer sizes, such as (64,). "
-                f"Got {self.hidden_layers!r} instead."
+            raise InputError(
+                Parameter("hidden_layers", spelt="The 'hidden_layers' parameter"),
+                " must be a tuple of layer sizes, such as (64,). "
+                f"Got {self.hidden_layers!r} instead.",
             )
         for size in hidden:
             checks.check_count("hidden_layers", size)

@@ -7,11 +7,17 @@ from contextlib import contextmanager
 from typing import Any, Self
 
 import numpy as np
+import sklearn
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.diagnostics import Diagnostics
+from eigencut.compute.errors import (
+    DATA,
+    InputError,
+    Parameter,
+)
 from eigencut.compute.progress import printing
 from eigencut.compute.threads import use_threads
 from eigencut.compute.types import Array, Matrix
@@ -25,6 +31,8 @@ from eigencut.sources.rows import Rows, is_lazy
 
 # Properties that are worked out from every training row each time that they are read.
 _OVER_ALL_ROWS = ("affinity_matrix_", "graph_")
+# Before 1.9, scikit-learn finds names only in pandas and through the interchange protocol.
+_READS_ANY_FRAME = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 9)
 
 
 class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
@@ -90,15 +98,24 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def _end_fit(self, diagnostics: Diagnostics) -> None:
         self.diagnostics_: dict[str, Any] = diagnostics.facts | {
             "seconds": diagnostics.seconds,
-            "warnings": diagnostics.warnings,
+            "warnings": list(map(str, diagnostics.warnings)),
         }
-        for message in diagnostics.warnings:
-            warnings.warn(message, UserWarning, stacklevel=3)
+        for warning in diagnostics.warnings:
+            warnings.warn(warning, stacklevel=3)
 
     def _new_rows(self, X: Any) -> Rows:
         check_is_fitted(self)
         rows = checks.as_rows(X, checks.as_backend(self.device))
-        validate_data(self, _described(X, rows), skip_check_array=True, reset=False)
+        # This checks only the columns' names.
+        described = _described(X, rows)
+        validate_data(self, described, skip_check_array=True, reset=False, ensure_2d=False)
+        if rows.shape[1] != self.n_features_in_:
+            raise InputError(
+                DATA,
+                f" has {rows.shape[1]} features, but ",
+                Parameter("self", spelt=type(self).__name__),
+                f" is expecting {self.n_features_in_} features as input.",
+            )
         return rows
 
     def transform(self, X: Any) -> Any:
@@ -202,7 +219,22 @@ def _described(X: Any, rows: Rows) -> Any:
     """What scikit-learn reads column names and the width from."""
     if (header := getattr(rows, "header", None)) is not None:
         return header
-    return X if hasattr(X, "columns") else np.empty((1, rows.shape[1]), bool)
+    if not hasattr(X, "columns"):
+        return np.empty((1, rows.shape[1]), bool)
+    return X if _READS_ANY_FRAME or hasattr(X, "__dataframe__") else _Header(list(X.columns))
+
+
+class _Header:
+    """Column names behind the interchange protocol, which Polars 2 has dropped."""
+
+    def __init__(self, names: list[Any]) -> None:
+        self.names, self.shape = names, (1, len(names))
+
+    def __dataframe__(self) -> Self:
+        return self
+
+    def column_names(self) -> list[Any]:
+        return self.names
 
 
 def _portable(state: dict[str, Any]) -> dict[str, Any]:

@@ -10,6 +10,12 @@ import scipy.sparse as sp
 from sklearn.utils import check_array, check_random_state
 
 from eigencut.compute.backend import HOST, Backend
+from eigencut.compute.errors import (
+    DATA,
+    InputError,
+    Parameter,
+    PythonOnly,
+)
 from eigencut.compute.extras import needs_extra
 from eigencut.compute.types import Array
 from eigencut.partition.counts import MOST_UNPROMPTED
@@ -22,8 +28,13 @@ MOST_CLUSTERS = 5000
 
 def _refuse(name: str, value: Any, wanted: str, also: Collection[Any]) -> None:
     if not any(value is other or (isinstance(value, str) and value == other) for other in also):
-        choices = " or ".join([wanted] * bool(wanted) + [repr(other) for other in also])
-        raise ValueError(f"The {name!r} parameter must be {choices}. Got {value!r} instead.")
+        choices = [wanted] * bool(wanted) + [repr(other) for other in also if other is not None]
+        raise InputError(
+            Parameter(name, spelt=f"The {name!r} parameter"),
+            f" must be {' or '.join(choices)}",
+            PythonOnly(" or None" if None in also else ""),
+            f". Got {value!r} instead.",
+        )
 
 
 def check_choice(name: str, value: Any, choices: Collection[Any]) -> None:
@@ -48,9 +59,15 @@ def check_number(name: str, value: Any, *, least: float = 0, also: Collection[An
 def check_n_clusters(name: str, value: Any, n_rows: int, also: Collection[Any] = ()) -> None:
     check_count(name, value, also=also)
     if isinstance(value, Integral) and int(value) > n_rows:
-        raise ValueError(f"{name}={value} is more than the number of rows, n_samples={n_rows}.")
+        raise InputError(
+            Parameter(name, value),
+            " is more than the number of rows, ",
+            PythonOnly("n_samples="),
+            f"{n_rows}.",
+        )
     if isinstance(value, Integral) and int(value) > MOST_CLUSTERS:
-        raise ValueError(f"{name}={value} is over Eigencut's limit of {MOST_CLUSTERS} clusters.")
+        limit = f" is over Eigencut's limit of {MOST_CLUSTERS} clusters."
+        raise InputError(Parameter(name, value), limit)
 
 
 def cluster_counts(n_clusters: Any, n_rows: int, least: Any = 1, most: Any = None) -> range:
@@ -84,7 +101,7 @@ def as_backend(device: Any) -> Backend:
         _refuse("device", device, "'cpu', 'cuda', 'cuda:N' or 'torch:cpu'", [])
     if device == "cpu":
         return HOST
-    with needs_extra("torch", f"device={device!r}"):
+    with needs_extra("torch", Parameter("device", device)):
         from eigencut.pytorch.backend import TorchBackend
     return TorchBackend(device)
 
@@ -109,8 +126,8 @@ def _checked_array(X: Any) -> Any:
     except ValueError as error:
         if "string" not in str(error):
             raise
-        raise ValueError(
-            f"X holds text, but must hold numbers ({error}). Drop or encode the text first."
+        raise InputError(
+            DATA, f" holds text, but must hold numbers ({error}). Drop or encode the text first."
         ) from None
     return checked
 
@@ -121,10 +138,11 @@ def as_weights(sample_weight: Any, n_rows: int) -> Array | None:
     if isinstance(sample_weight, Real):
         sample_weight = np.full(n_rows, sample_weight)
     weights = check_array(sample_weight, ensure_2d=False, dtype=float, input_name="sample_weight")
+    named = Parameter("sample_weight")
     if weights.shape != (n_rows,):
-        raise ValueError(f"sample_weight has shape {weights.shape}, but X has {n_rows} rows.")
+        raise InputError(named, f" has shape {weights.shape}, but ", DATA, f" has {n_rows} rows.")
     if weights.min() < 0:
-        raise ValueError(f"sample_weight is negative at row {np.argmax(weights < 0)}.")
+        raise InputError(named, f" is negative at row {np.argmax(weights < 0)}.")
     if not weights.any():
-        raise ValueError("Every sample_weight is zero: at least one weight must be non-zero.")
+        raise InputError("Every ", named, " is zero: at least one weight must be non-zero.")
     return weights

@@ -5,6 +5,10 @@ from typing import Any
 
 from sklearn.metrics.pairwise import pairwise_kernels
 
+from eigencut.compute.errors import (
+    InputError,
+    Parameter,
+)
 from eigencut.compute.types import Array, Matrix
 from eigencut.estimators import checks
 from eigencut.estimators.affinities import AffinityOptions
@@ -125,7 +129,9 @@ class SpectralClustering(AffinityOptions, Clusterer):
         checks.check_count("n_components", self.n_components, also=[None])
         checks.check_count("n_init", self.n_init, also=[None])
         if not isinstance(self.kernel_params, dict | None):
-            raise ValueError(f"kernel_params must be a dict or None, not {self.kernel_params!r}.")
+            raise InputError(
+                Parameter("kernel_params"), f" must be a dict or None, not {self.kernel_params!r}."
+            )
         checks.check_number("degree", self.degree)
         checks.check_number("coef0", self.coef0, least=-float("inf"))
         checks.check_choice(

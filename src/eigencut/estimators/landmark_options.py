@@ -4,6 +4,12 @@ from typing import Any
 
 from sklearn.utils import check_array
 
+from eigencut.compute.errors import (
+    DATA,
+    DEFAULT_METHOD,
+    InputError,
+    Parameter,
+)
 from eigencut.estimators import checks
 from eigencut.methods.landmarks.choices import CHOICES
 from eigencut.methods.landmarks.placing import LANDMARKS_PER_CLUSTER, LandmarkOptions
@@ -33,13 +39,20 @@ def landmark_options(estimator: Any, rows: Rows, for_dense_rows: str) -> Landmar
         choice = check_array(choice, accept_sparse="csr", input_name="landmarks")
         count = choice.shape[0]
         if choice.shape[1] != shape[1] or count < n_clusters:
-            raise ValueError(
-                f"landmarks has shape {choice.shape}, but needs the {shape[1]} columns of X and "
-                f"at least one row for each of the {n_clusters} clusters."
+            raise InputError(
+                Parameter("landmarks"),
+                f" has shape {choice.shape}, but needs the {shape[1]} columns of ",
+                DATA,
+                f" and at least one row for each of the {n_clusters} clusters.",
             )
     if (needed := count or LANDMARKS_PER_CLUSTER * n_clusters) > MOST_LANDMARKS:
-        raise ValueError(
-            f"{needed:,} landmarks are over the limit of {MOST_LANDMARKS:,}. Lower n_landmarks or "
-            "n_clusters, or use SpectralClustering."
+        raise InputError(
+            f"{needed:,} landmarks are over the limit of {MOST_LANDMARKS:,}. Lower ",
+            Parameter("n_landmarks"),
+            " or ",
+            Parameter("n_clusters"),
+            ", or use ",
+            DEFAULT_METHOD,
+            ".",
         )
     return LandmarkOptions(choice, count, estimator.pca)

@@ -2,6 +2,10 @@
 
 from typing import Any
 
+from eigencut.compute.errors import (
+    InputError,
+    Parameter,
+)
 from eigencut.estimators import checks
 from eigencut.estimators.clusterer import Clusterer
 from eigencut.graph.building import Source
@@ -100,7 +104,7 @@ class NHASC(Clusterer):
             ("n_fourier", self.n_fourier, MOST_FOURIER),
         ]:
             if value > limit:
-                raise ValueError(f"{name}={value} is over NHASC's limit of {limit}.")
+                raise InputError(Parameter(name, value), f" is over NHASC's limit of {limit}.")
         every_pair = self.n_neighbors == "all"
         options = recipe.Options(
             self.variant, n_neighbors, every_pair, self.sigma, int(self.n_fourier), self.pca

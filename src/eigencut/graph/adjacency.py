@@ -5,6 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
+from eigencut.compute.errors import (
+    DATA,
+    InputError,
+    Parameter,
+)
 from eigencut.compute.threads import fill_blocks, map_blocks, rows_per_block
 from eigencut.compute.types import Array, Matrix, Sparse
 from eigencut.graph.affinity import sparse_neighbour_count
@@ -38,9 +43,13 @@ class GivenGraph:
 
 def require_square(matrix: Matrix, affinity: str) -> None:
     if matrix.shape[0] != matrix.shape[1]:
-        raise ValueError(
-            f"affinity={affinity!r} needs a square matrix with a row and a column for each node, "
-            f"but X has shape {matrix.shape}. If its columns are features, leave affinity unset."
+        raise InputError(
+            Parameter("affinity", affinity),
+            " needs a square matrix with a row and a column for each node, but ",
+            DATA,
+            f" has shape {matrix.shape}. If its columns are features, leave ",
+            Parameter("affinity"),
+            " unset.",
         )
 
 
@@ -77,10 +86,13 @@ def reject_distances(matrix: Matrix) -> None:
     if (unlike[entries == 0] > ROUNDING * entries.max()).any():
         return  # at no distance, two rows would be the same: this is a graph with missing edges
     if unlike.max() > unlike.min() and np.corrcoef(entries, unlike)[0, 1] > 0.5:
-        raise ValueError(
-            "X looks like distances (a zero diagonal, and small entries between similar rows), "
-            "but affinity='precomputed' needs similarities. Use "
-            "affinity='precomputed_nearest_neighbors', or pass np.exp(-X**2 / (2 * scale**2))."
+        raise InputError(
+            DATA,
+            " looks like distances (a zero diagonal, and small entries between similar rows), but ",
+            Parameter("affinity", "precomputed"),
+            " needs similarities. Use ",
+            Parameter("affinity", "precomputed_nearest_neighbors"),
+            ", or pass np.exp(-X**2 / (2 * scale**2)).",
         )
 
 

@@ -9,6 +9,12 @@ from scipy.sparse.csgraph import connected_components
 
 from eigencut.compute.backend import Backend
 from eigencut.compute.diagnostics import Diagnostics
+from eigencut.compute.errors import (
+    FitWarning,
+    InputError,
+    Parameter,
+    Part,
+)
 from eigencut.compute.progress import stage
 from eigencut.compute.threads import fill_blocks, rows_per_block
 from eigencut.compute.types import Array, Matrix
@@ -140,15 +146,16 @@ def nearest_neighbours(source: Source, n_clusters: int, n_neighbors: int | None)
     source.diagnostics.facts["n_neighbors"] = found.index.shape[1] + 1
     links = affinity.symmetric_graph(found.index, np.ones_like(found.squared), chosen.weights)
     if (n_parts := connected_components(links, connection="strong")[0]) > 1:
+        problem = f"Graph is not fully connected: it has {n_parts} parts. "
         source.diagnostics.warnings.append(
-            f"Graph is not fully connected: it has {n_parts} parts. Raise n_neighbors to join them."
+            FitWarning(problem, "Raise ", Parameter("n_neighbors"), " to join them.")
         )
     built = network_of(chosen, Graph.of(links), found)
     return replace(built, network=replace(built.network, loops=1.0))
 
 
 def kernel(
-    source: Source, similarity: Callable[[Matrix], Matrix], hint: Callable[[Matrix], str]
+    source: Source, similarity: Callable[[Matrix], Matrix], hint: Callable[[Matrix], list[Part]]
 ) -> Built:
     """A kernel between all rows, or between weighted landmarks if the rows are too many.
 
@@ -168,7 +175,7 @@ def kernel(
             nodes = np.argsort(chosen.rows).astype(np.int32)
             graph = contract(_weighted(given.graph, chosen.weights[nodes]), nodes)
     if len(graph) > 1 and np.mean(graph.degree > 0) < LEAST_LINKED_ROWS:
-        raise ValueError(f"The affinity between (nearly) any two rows is zero. {hint(sample)}")
+        raise InputError("The affinity between (nearly) any two rows is zero. ", *hint(sample))
     built = network_of(chosen, graph, chosen.neighbours(affinity.SCALE_NEIGHBOURS))
     network = replace(built.network, unit=given.unit, affinity=matrix if exact else None)
     return replace(built, network=network)

@@ -6,6 +6,10 @@ import numpy as np
 
 from eigencut.compute.backend import Backend
 from eigencut.compute.diagnostics import Diagnostics
+from eigencut.compute.errors import (
+    DATA,
+    InputError,
+)
 from eigencut.compute.progress import stage
 from eigencut.compute.types import Array
 from eigencut.eigen.library_solvers import finish_with
@@ -84,8 +88,10 @@ def embed(network: Network, choices: Choices, source: Source) -> Spectrum:
 
 def require_enough_nodes(network: Network, count: int) -> None:
     if count > len(network.graph):
-        raise ValueError(
-            f"Asked for {count} clusters, but X has only {len(network.graph)} distinct rows."
+        raise InputError(
+            f"Asked for {count} clusters, but ",
+            DATA,
+            f" has only {len(network.graph)} distinct rows.",
         )
 
 

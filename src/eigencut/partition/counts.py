@@ -5,6 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eigencut.compute.diagnostics import Diagnostics
+from eigencut.compute.errors import (
+    FitWarning,
+    Parameter,
+)
 from eigencut.compute.types import Array
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.graph import adjacency
@@ -65,7 +69,11 @@ def rank_counts(
     sweep, scores, holds_more = _score(network.graph, spectrum, dimension, least, most, rng)
     if holds_more and allowed[-1] >= len(scores) == most:
         diagnostics.warnings.append(
-            f"The data seems to hold more than {most} clusters. Raise max_clusters to look further."
+            FitWarning(
+                f"The data seems to hold more than {most} clusters. Raise ",
+                Parameter("max_clusters"),
+                " to look further.",
+            )
         )
     # Too many clusters are not one, so look past the caller's bound before applying it.
     if holds_more or scores.argmax() >= allowed[-1]:

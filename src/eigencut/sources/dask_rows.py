@@ -17,6 +17,11 @@ from dask.base import compute
 from dask.delayed import delayed
 
 from eigencut.compute.backend import Backend
+from eigencut.compute.errors import (
+    DATA,
+    InputError,
+    Part,
+)
 from eigencut.compute.threads import use_threads
 from eigencut.compute.types import Array, Matrix
 from eigencut.sources.rows import (
@@ -112,11 +117,11 @@ class DaskRows:
         if X.ndim != 2:
             raise ValueError(f"Expected a 2D array of rows and columns, got a {X.ndim}D one.")
         if X.dtype.kind not in "biuf":
-            raise ValueError(f"X holds {X.dtype} values, but must hold real numbers.")
+            raise InputError(DATA, f" holds {X.dtype} values, but must hold real numbers.")
         if np.isnan(X.shape).any():
             X = X.copy().compute_chunk_sizes()
         if 0 in X.shape:
-            raise ValueError(f"X has shape {X.shape}, so it holds no rows.")
+            raise InputError(DATA, f" has shape {X.shape}, so it holds no rows.")
         if isinstance(da.utils.meta_from_array(X), np.ma.MaskedArray):
             X = da.ma.filled(X.astype(np.float64), np.nan)
         return cls(X.rechunk({1: -1}), backend, header)

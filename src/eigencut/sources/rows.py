@@ -9,6 +9,11 @@ import numpy as np
 import scipy.sparse as sp
 
 from eigencut.compute.backend import BLOCK_VALUES, HOST, Backend
+from eigencut.compute.errors import (
+    InputError,
+    Parameter,
+    Part,
+)
 from eigencut.compute.threads import fill_blocks, map_blocks
 from eigencut.compute.types import Array, Matrix
 from eigencut.sources.halves import widened
@@ -19,15 +24,17 @@ BlockFunction = Callable[[Matrix], Array]
 MOST_SPARSE_BLOCK_ROWS = 2**12
 
 
-class BadValue(ValueError):
+class BadValue(InputError):
     """A value that cannot be used. A source corrects `row` from its block to the whole input."""
 
     def __init__(self, what: str, row: int, column: int) -> None:
         super().__init__(what, row, column)
 
-    def __str__(self) -> str:
+    @property
+    def parts(self) -> tuple[Part, ...]:
         what, row, column = self.args
-        return f"Input X contains {what} at row {row}, column {column}. Drop or impute such values."
+        place = f" contains {what} at row {row}, column {column}. "
+        return Parameter("X", spelt="Input X"), place, "Drop or impute such values."
 
 
 def to_dense(block: Matrix) -> Array:

@@ -4,6 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eigencut.compute.errors import (
+    InputError,
+    Parameter,
+)
 from eigencut.compute.extras import needs_extra
 from eigencut.compute.progress import stage
 from eigencut.compute.types import Array
@@ -66,7 +70,9 @@ def cluster(source: Source, count: int, landmarks: LandmarkOptions, options: Opt
             diagnostics.facts["diffusion_steps"] = exponent
             encoded = encode(inputs, copies, options.training, rng)
             if not np.isfinite(encoded.code).all():
-                raise ValueError("The autoencoder's training diverged. Lower learning_rate.")
+                raise InputError(
+                    "The autoencoder's training diverged. Lower ", Parameter("learning_rate"), "."
+                )
             spectrum, losses = s.ritz(encoded.code), encoded.losses
     diagnostics.facts["residual"] = spectrum.residual
     # 6. k-means on the code.

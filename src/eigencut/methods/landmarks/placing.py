@@ -7,6 +7,10 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.extmath import randomized_svd
 
+from eigencut.compute.errors import (
+    InputError,
+    Parameter,
+)
 from eigencut.compute.progress import stage
 from eigencut.compute.types import Array, Matrix
 from eigencut.graph.building import MOST_ASKED_EDGES, Built, Source, network_of, represent
@@ -83,7 +87,9 @@ def place_landmarks(
             count = min(count, len(points))
             landmarks = choose(points, chosen.weights, count, source.rng, source.backend)
         elif np.isnan(landmarks := project(options.choice)).any():
-            raise ValueError("A row of `landmarks` is all zeros, which has no cosine. Drop it.")
+            raise InputError(
+                "A row of ", Parameter("landmarks"), " is all zeros, which has no cosine. Drop it."
+            )
     with stage("neighbours", source.diagnostics.seconds):
         n_nearest = min(n_nearest, len(landmarks))
         nearest = exact_neighbours(points, landmarks, n_nearest, backend=source.backend)
@@ -106,9 +112,12 @@ def _dense_points(
     elif len(chosen) * len(used) <= MOST_DENSE_VALUES:
         axes = sp.eye_array(len(used), dtype=np.float32, format="csr")
     else:
-        raise ValueError(
-            f"pca=False would make {len(chosen):,} sparse rows of {len(used):,} columns dense, "
-            f"which is over the limit of {MOST_DENSE_VALUES:,} values. Use pca=True."
+        raise InputError(
+            Parameter("pca", False),
+            f" would make {len(chosen):,} sparse rows of {len(used):,} columns dense, "
+            f"which is over the limit of {MOST_DENSE_VALUES:,} values. Use ",
+            Parameter("pca", True),
+            ".",
         )
 
     def reduce(rows: Matrix) -> Array:

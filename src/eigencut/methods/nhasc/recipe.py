@@ -4,6 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from eigencut.compute.errors import (
+    FitWarning,
+    InputError,
+    Parameter,
+)
 from eigencut.compute.progress import stage
 from eigencut.eigen.multilevel import solve
 from eigencut.graph import affinity
@@ -86,8 +91,15 @@ def cluster(source: Source, counts: range, options: Options) -> Clustering:
     count = candidates[0]["n_clusters"]
     if len(counts) > 1 and has_more_parts(spectrum.values, counts[-1]):
         diagnostics.warnings.append(
-            f"The graph has more than max_clusters={counts[-1]} separate parts, so some share a "
-            "cluster. Raise max_clusters, or n_neighbors to join them."
+            FitWarning(
+                "The graph has more than ",
+                Parameter("max_clusters", counts[-1]),
+                " separate parts, so some share a cluster. Raise ",
+                Parameter("max_clusters"),
+                ", or ",
+                Parameter("n_neighbors"),
+                " to join them.",
+            )
         )
     # 6. k-means on the row-normalised eigenvectors.
     with stage("partition", diagnostics.seconds):
@@ -121,9 +133,12 @@ def _graph(
         scales = sigma * measured.cosines if options.variant == "raw" else sigma
         weights, squared = pairs.gaussian(measured.squared, scales), measured.squared
     if options.sigma is not None and weights.max() < FAINTEST:
-        raise ValueError(
-            f"With sigma={options.sigma:g}, the weight between any two rows is zero. "
-            f"Try sigma={usual / unit:.3g}, or leave it unset."
+        raise InputError(
+            "With ",
+            Parameter("sigma", options.sigma),
+            ", the weight between any two rows is zero. Try ",
+            Parameter("sigma", float(f"{usual / unit:.3g}")),
+            ", or leave it unset.",
         )
     if options.sigma is None and not options.every_pair:
         weights = np.maximum(weights, TAIL / (1 + squared.astype(np.float64) / sigma**2) ** 2)
