@@ -8,13 +8,7 @@ from sklearn.datasets import make_blobs
 
 from eigencut.cli import main
 from eigencut.cli.wording import for_command_line
-from eigencut.compute.errors import (
-    DATA,
-    DEFAULT_METHOD,
-    InputError,
-    Parameter,
-    PythonOnly,
-)
+from eigencut.compute.errors import DATA, DEFAULT_METHOD, InputError, Parameter, PythonOnly
 
 X = make_blobs(90, random_state=0)[0]
 

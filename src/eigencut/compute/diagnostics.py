@@ -3,9 +3,7 @@
 from dataclasses import dataclass, field
 from typing import Any
 
-from eigencut.compute.errors import (
-    FitWarning,
-)
+from eigencut.compute.errors import FitWarning
 
 
 @dataclass

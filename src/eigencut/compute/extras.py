@@ -3,10 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from eigencut.compute.errors import (
-    MissingExtra,
-    Part,
-)
+from eigencut.compute.errors import MissingExtra, Part
 
 
 @contextmanager

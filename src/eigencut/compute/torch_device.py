@@ -12,10 +12,7 @@ import numpy as np
 import torch
 from numpy.lib.mixins import NDArrayOperatorsMixin
 
-from eigencut.compute.errors import (
-    InputError,
-    Parameter,
-)
+from eigencut.compute.errors import InputError, Parameter
 from eigencut.compute.types import Array, Matrix
 
 Held = TypeVar("Held")

@@ -8,7 +8,7 @@ from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.jit import kernel
 from eigencut.compute.lanes import WIDTH, fill, load, multiply_add, prefetch, store, subtract
 from eigencut.compute.threads import map_blocks, rows_per_block
-from eigencut.compute.types import Array
+from eigencut.compute.types import Floats, Indices
 from eigencut.graph.graph import Graph
 
 # Edges to look ahead, so that a neighbour's row arrives from memory before it is needed.
@@ -17,13 +17,13 @@ LOOK_AHEAD = 24
 
 @kernel
 def _step(
-    starts: Array,
-    targets: Array,
-    weights: Array,
-    mass: Array,
-    regulariser: Array,
-    vectors: Array,
-    out: Array,
+    starts: Indices,
+    targets: Indices,
+    weights: Floats,
+    mass: Floats,
+    regulariser: Floats,
+    vectors: Floats,
+    out: Floats,
     factors: tuple[float, float, float],
     first: int,
     stop: int,
@@ -45,7 +45,7 @@ def _step(
 
 
 def laplacian_step(
-    graph: Graph, vectors: Array, out: Array, factors: tuple[float, float, float]
+    graph: Graph, vectors: Floats, out: Floats, factors: tuple[float, float, float]
 ) -> None:
     """With factors (a, b, c), set out = a L vectors + b vectors + c out.
 
@@ -62,17 +62,17 @@ class VectorBlock(Protocol):
     def advance(self, factors: tuple[float, float, float]) -> None:
         """With factors (a, b, c), replace V by a L V + b V + c (the V of the step before)."""
 
-    def products(self) -> Array:
+    def products(self) -> Floats:
         """Stack V' M V, V' M L V and the column sums of M V, where M holds the masses."""
 
-    def rotate(self, rotation: Array, values: Array) -> Array:
+    def rotate(self, rotation: Floats, values: Floats) -> Floats:
         """After `products`, replace V by V @ rotation. Return the norms of L V - V * values."""
 
-    def result(self) -> Array:
+    def result(self) -> Floats:
         """V, as float32."""
 
 
-def aligned_zeros(n_rows: int, width: int) -> Array:
+def aligned_zeros(n_rows: int, width: int) -> Floats:
     """Vectors whose rows start on cache lines. A row that straddles them costs an extra fetch."""
     flat = np.zeros(n_rows * width + WIDTH, np.float32)
     start = -flat.ctypes.data // flat.itemsize % WIDTH
@@ -82,7 +82,7 @@ def aligned_zeros(n_rows: int, width: int) -> Array:
 class HostVectors:
     """A `VectorBlock` that works in the float32 array it is given."""
 
-    def __init__(self, graph: Graph, vectors: Array) -> None:
+    def __init__(self, graph: Graph, vectors: Floats) -> None:
         self.graph, self.vectors, self.spare = graph, vectors, aligned_zeros(*vectors.shape)
         # Each block yields square matrices, which together must stay smaller than the vectors.
         self.block = max(rows_per_block(vectors.shape[1] ** 2), 8 * vectors.shape[1])
@@ -91,30 +91,30 @@ class HostVectors:
         laplacian_step(self.graph, self.vectors, self.spare, factors)
         self.vectors, self.spare = self.spare, self.vectors
 
-    def products(self) -> Array:
+    def products(self) -> Floats:
         laplacian_step(self.graph, self.vectors, self.spare, (1.0, 0.0, 0.0))
 
-        def of_rows(rows: slice) -> Array:
+        def of_rows(rows: slice) -> Floats:
             plain, images = (block[rows].astype(np.float64) for block in (self.vectors, self.spare))
             weighted = plain.T * self.graph.mass[rows]
             return np.vstack([weighted @ plain, weighted @ images, weighted.sum(1)])
 
         return np.sum(map_blocks(of_rows, len(self.graph), self.block), axis=0)
 
-    def rotate(self, rotation: Array, values: Array) -> Array:
+    def rotate(self, rotation: Floats, values: Floats) -> Floats:
         rotation, shifts = rotation.astype(np.float32), values.astype(np.float32)
 
-        def of_rows(rows: slice) -> Array:
+        def of_rows(rows: slice) -> Floats:
             self.vectors[rows] = self.vectors[rows] @ rotation
             errors = self.spare[rows] @ rotation - self.vectors[rows] * shifts
             return self.graph.mass[rows].astype(np.float32) @ np.square(errors, out=errors)
 
         return np.sqrt(np.sum(map_blocks(of_rows, len(self.graph), self.block), axis=0))
 
-    def result(self) -> Array:
+    def result(self) -> Floats:
         return self.vectors
 
 
-def vector_block(graph: Graph, vectors: Array, *, backend: Backend = HOST) -> VectorBlock:
+def vector_block(graph: Graph, vectors: Floats, *, backend: Backend = HOST) -> VectorBlock:
     """Hand float32 vectors, a multiple of sixteen of them, over to the back end."""
     return backend.version_of(HostVectors)(graph, vectors)

@@ -11,7 +11,7 @@ import scipy.linalg
 
 from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.lanes import WIDTH
-from eigencut.compute.types import Array
+from eigencut.compute.types import Floats, Labels
 from eigencut.eigen.laplacian import VectorBlock, aligned_zeros, laplacian_step, vector_block
 from eigencut.graph.adjacency import regularised
 from eigencut.graph.graph import Graph, contract, tight_groups
@@ -47,8 +47,8 @@ class Spectrum:
     `residual` is the largest norm of L v - value v among the vectors that were asked for.
     """
 
-    values: Array
-    vectors: Array
+    values: Floats
+    vectors: Floats
     residual: float
 
 
@@ -102,7 +102,7 @@ def solve_densely(graph: Graph, width: int) -> Spectrum:
     return Spectrum(values, vectors * scale[:, None], float(residual))
 
 
-def _constant_first(graph: Graph, overlaps: Array) -> Array:
+def _constant_first(graph: Graph, overlaps: Floats) -> Floats:
     """A shift that sorts the constant vector before the other null vectors of a split graph."""
     return np.outer(overlaps, overlaps) * (
         CONSTANT_SHIFT * (not graph.regulariser.any()) / graph.mass.sum()
@@ -111,7 +111,7 @@ def _constant_first(graph: Graph, overlaps: Array) -> Array:
 
 def _starting_vectors(
     graph: Graph, wanted: int, width: int, rng: np.random.Generator, backend: Backend
-) -> Array:
+) -> Floats:
     groups = tight_groups(graph, min(GROUP_SIZE, len(graph) // (2 * width) + 1))
     if not width <= groups.max() + 1 <= LEAST_SHRINK * len(graph):
         return _random_vectors(graph, width, rng)
@@ -122,7 +122,7 @@ def _starting_vectors(
     return coarse.vectors.astype(np.float32, copy=False).take(groups, 0, start, "clip")
 
 
-def _keeps_edges(graph: Graph, groups: Array) -> bool:
+def _keeps_edges(graph: Graph, groups: Labels) -> bool:
     """Whether a large graph, contracted, would have nearly as many edges, as a social one does."""
     if len(graph.targets) < LARGE_EDGES:
         return False
@@ -134,7 +134,7 @@ def _keeps_edges(graph: Graph, groups: Array) -> bool:
 
 def _from_core(
     graph: Graph, wanted: int, width: int, rng: np.random.Generator, backend: Backend
-) -> Array:
+) -> Floats:
     """Solve among the best-linked nodes, and give each node the mean of its neighbours there."""
     core = np.sort(np.argsort(graph.degree, kind="stable")[-int(CORE_SHARE * len(graph)) :])
     inner = regularised(Graph.of(graph.adjacency()[core][:, core]))
@@ -145,7 +145,7 @@ def _from_core(
     return start
 
 
-def _random_vectors(graph: Graph, width: int, rng: np.random.Generator) -> Array:
+def _random_vectors(graph: Graph, width: int, rng: np.random.Generator) -> Floats:
     vectors = rng.random(dtype=np.float32, out=aligned_zeros(len(graph), width))
     vectors -= 0.5
     vectors /= np.sqrt(len(graph) * graph.mass[:, None], dtype=np.float32)
@@ -165,7 +165,7 @@ def _filter(
         block.advance((-twice / radius, twice * centre / radius, keep))
 
 
-def _rayleigh_ritz(graph: Graph, block: VectorBlock) -> tuple[Array, Array]:
+def _rayleigh_ritz(graph: Graph, block: VectorBlock) -> tuple[Floats, Floats]:
     """Rotate the vectors to the best in their span. Return their values and residuals."""
     sums = block.products()
     width = sums.shape[1]

@@ -8,12 +8,7 @@ import numpy as np
 from sklearn.metrics.pairwise import kernel_metrics, pairwise_distances, pairwise_kernels
 from sklearn.preprocessing import normalize
 
-from eigencut.compute.errors import (
-    DATA,
-    InputError,
-    Parameter,
-    Part,
-)
+from eigencut.compute.errors import DATA, InputError, Parameter, Part
 from eigencut.compute.types import Matrix
 from eigencut.estimators import checks
 from eigencut.graph import building

@@ -3,12 +3,8 @@
 from collections.abc import Sequence
 from typing import Any
 
-from eigencut.compute.errors import (
-    DEFAULT_METHOD,
-    InputError,
-    Parameter,
-)
-from eigencut.compute.types import Array
+from eigencut.compute.errors import DEFAULT_METHOD, InputError, Parameter
+from eigencut.compute.types import Floats
 from eigencut.estimators import checks
 from eigencut.estimators.clusterer import Clusterer
 from eigencut.estimators.landmark_options import landmark_options
@@ -163,5 +159,5 @@ class AutoencoderClustering(Clusterer):
         )
 
     @property
-    def _vectors(self) -> Array:
+    def _vectors(self) -> Floats:
         return self._model.spectrum.vectors

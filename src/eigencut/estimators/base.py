@@ -13,14 +13,10 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.diagnostics import Diagnostics
-from eigencut.compute.errors import (
-    DATA,
-    InputError,
-    Parameter,
-)
+from eigencut.compute.errors import DATA, InputError, Parameter
 from eigencut.compute.progress import printing
 from eigencut.compute.threads import use_threads
-from eigencut.compute.types import Array, Matrix
+from eigencut.compute.types import Floats, Indices, Labels, Matrix
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.estimators import checks
 from eigencut.graph.building import Source
@@ -57,7 +53,7 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         raise NotImplementedError
 
     @property
-    def _vectors(self) -> Array:
+    def _vectors(self) -> Floats:
         return self._spectrum.vectors
 
     @property
@@ -121,7 +117,7 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def transform(self, X: Any) -> Any:
         """Return each row's place in the spectral embedding, interpolated from nearby nodes."""
         rows = self._new_rows(X)
-        vectors: Array = self._vectors.astype(float_type(X), copy=False)
+        vectors: Floats = self._vectors.astype(float_type(X), copy=False)
         with self._working(rows.backend):
             return embed_rows(self._network.space, rows, vectors)
 
@@ -135,7 +131,7 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         alike = np.zeros(len(network.graph), np.int32)
         return network.affinity_matrix(self._training_anchors("affinity_matrix_", alike))
 
-    def _training_anchors(self, wanted_for: str, labels: Array) -> Array:
+    def _training_anchors(self, wanted_for: str, labels: Labels) -> Indices:
         """Each training row's node. Streamed rows are read again, and vote by `labels`."""
         if self._stream is not None:
             with self._working(self._stream.backend):

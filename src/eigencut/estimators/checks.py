@@ -10,14 +10,9 @@ import scipy.sparse as sp
 from sklearn.utils import check_array, check_random_state
 
 from eigencut.compute.backend import HOST, Backend
-from eigencut.compute.errors import (
-    DATA,
-    InputError,
-    Parameter,
-    PythonOnly,
-)
+from eigencut.compute.errors import DATA, InputError, Parameter, PythonOnly
 from eigencut.compute.extras import needs_extra
-from eigencut.compute.types import Array
+from eigencut.compute.types import Floats
 from eigencut.partition.counts import MOST_UNPROMPTED
 from eigencut.sources.opening import outside_rows
 from eigencut.sources.rows import ArrayRows, Rows
@@ -132,7 +127,7 @@ def _checked_array(X: Any) -> Any:
     return checked
 
 
-def as_weights(sample_weight: Any, n_rows: int) -> Array | None:
+def as_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     if sample_weight is None:
         return None
     if isinstance(sample_weight, Real):

@@ -11,7 +11,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from eigencut.compute.diagnostics import Diagnostics
 from eigencut.compute.progress import stage
-from eigencut.compute.types import Array
+from eigencut.compute.types import Floats
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.estimators import checks
 from eigencut.estimators.base import SpectralEstimator
@@ -86,7 +86,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         self._keep(saved.model)
 
     @property
-    def _vectors(self) -> Array:
+    def _vectors(self) -> Floats:
         return self._model.spectrum.vectors[:, : self._choices().n_components or self.n_clusters_]
 
     @cached_property

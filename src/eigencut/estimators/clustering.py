@@ -5,11 +5,8 @@ from typing import Any
 
 from sklearn.metrics.pairwise import pairwise_kernels
 
-from eigencut.compute.errors import (
-    InputError,
-    Parameter,
-)
-from eigencut.compute.types import Array, Matrix
+from eigencut.compute.errors import InputError, Parameter
+from eigencut.compute.types import Labels, Matrix
 from eigencut.estimators import checks
 from eigencut.estimators.affinities import AffinityOptions
 from eigencut.estimators.clusterer import Clusterer
@@ -168,7 +165,7 @@ def spectral_clustering(
     eigen_tol: float | str = "auto",
     assign_labels: str = "auto",
     verbose: bool | int = False,
-) -> Array:
+) -> Labels:
     """Return the cluster of each node of a graph. The parameters are `SpectralClustering`'s."""
     model = SpectralClustering(
         n_clusters,

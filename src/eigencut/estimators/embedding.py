@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from eigencut.compute.types import Array, Matrix
+from eigencut.compute.types import Floats, Matrix
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.estimators import checks
 from eigencut.estimators.affinities import AffinityOptions
@@ -84,7 +84,7 @@ class SpectralEmbedding(AffinityOptions, SpectralEstimator):
             spectrum = default.embed(network, choices, source)
             self._fitted_network, self._fitted_spectrum = network, spectrum
             self.eigenvalues_ = spectrum.values
-            vectors: Array = spectrum.vectors.astype(float_type(X))
+            vectors: Floats = spectrum.vectors.astype(float_type(X))
             if anchors is not None:
                 embedding = look_up(np.vstack([vectors, np.zeros_like(vectors[:1])]), anchors)
             else:

@@ -4,12 +4,7 @@ from typing import Any
 
 from sklearn.utils import check_array
 
-from eigencut.compute.errors import (
-    DATA,
-    DEFAULT_METHOD,
-    InputError,
-    Parameter,
-)
+from eigencut.compute.errors import DATA, DEFAULT_METHOD, InputError, Parameter
 from eigencut.estimators import checks
 from eigencut.methods.landmarks.choices import CHOICES
 from eigencut.methods.landmarks.placing import LANDMARKS_PER_CLUSTER, LandmarkOptions

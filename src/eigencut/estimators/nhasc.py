@@ -2,10 +2,7 @@
 
 from typing import Any
 
-from eigencut.compute.errors import (
-    InputError,
-    Parameter,
-)
+from eigencut.compute.errors import InputError, Parameter
 from eigencut.estimators import checks
 from eigencut.estimators.clusterer import Clusterer
 from eigencut.graph.building import Source

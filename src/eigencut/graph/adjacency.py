@@ -5,13 +5,9 @@ from dataclasses import dataclass, replace
 import numpy as np
 import scipy.sparse as sp
 
-from eigencut.compute.errors import (
-    DATA,
-    InputError,
-    Parameter,
-)
+from eigencut.compute.errors import DATA, InputError, Parameter
 from eigencut.compute.threads import fill_blocks, map_blocks, rows_per_block
-from eigencut.compute.types import Array, Matrix, Sparse
+from eigencut.compute.types import Floats, Matrix, Sparse
 from eigencut.graph.affinity import sparse_neighbour_count
 from eigencut.graph.graph import Graph
 from eigencut.neighbors.spaces import ROUNDING
@@ -53,7 +49,7 @@ def require_square(matrix: Matrix, affinity: str) -> None:
         )
 
 
-def require_no_negatives(values: Array, name: str) -> None:
+def require_no_negatives(values: Floats, name: str) -> None:
     if values.size and (least := float(values.min())) < 0 and least < -ROUNDING * values.max():
         raise ValueError(
             f"Negative values in data: {name} has entries down to {least:.3g}, but "
@@ -121,7 +117,7 @@ def read_graph(matrix: Matrix, name: str) -> GivenGraph:
     return GivenGraph(Graph.of(adjacency), unit, bool(asymmetry.max() > 100 * ROUNDING))
 
 
-def _asymmetry(adjacency: Sparse) -> Array:
+def _asymmetry(adjacency: Sparse) -> Floats:
     """How far each row is from its column, seen through one product: a transpose costs more."""
     probe = np.random.default_rng(0).uniform(0.5, 1.5, adjacency.shape[0]).astype(np.float32)
     block = 2 if adjacency.nnz < 100_000 else 1

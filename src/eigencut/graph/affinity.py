@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from eigencut.compute.jit import kernel
 from eigencut.compute.threads import fill_blocks, rows_per_block
-from eigencut.compute.types import Array, Sparse
+from eigencut.compute.types import Floats, Indices, Mask, Sparse
 from eigencut.graph.graph import Graph
 from eigencut.neighbors.dense_search import Neighbours
 from eigencut.neighbors.sparse_search import squared_lengths
@@ -61,21 +61,21 @@ def scale_neighbours(n_nodes: int) -> int:
     return min(SCALE_NEIGHBOURS, n_nodes // 6 + 1)
 
 
-def tempered(weights: Array) -> Array:
+def tempered(weights: Floats) -> Floats:
     """Cap the weight of a much-repeated row, which would otherwise pay to be a cluster alone."""
     if weights.max() <= HEAVIEST * weights.min():
         return weights
     return np.minimum(weights, HEAVIEST * np.quantile(weights, HEAVY_QUANTILE, method="higher"))
 
 
-def node_spacing(found: Neighbours) -> Array:
+def node_spacing(found: Neighbours) -> Floats:
     """Each node's root mean square distance to its nearest few."""
     nearest = found.squared[:, : scale_neighbours(len(found.squared))]
     return np.sqrt(nearest.sum(axis=1) / max(nearest.shape[1], 1) + np.float32(1e-36))
 
 
 @kernel
-def _count_shared(index: Array, first: int, marks: Array, shared: Array, mutual: Array) -> None:
+def _count_shared(index: Indices, first: int, marks: Indices, shared: Floats, mutual: Mask) -> None:
     for row in range(len(shared)):
         node = first + row
         for place in range(index.shape[1]):
@@ -89,7 +89,7 @@ def _count_shared(index: Array, first: int, marks: Array, shared: Array, mutual:
             mutual[row, place] = returned > 0
 
 
-def overlaps(index: Array, rows: slice) -> tuple[Array, Array]:
+def overlaps(index: Indices, rows: slice) -> tuple[Floats, Mask]:
     """For these nodes' edges: the share of the ends' neighbourhoods, themselves included, that is
     common, and whether each end is the other's neighbour."""
     shared, mutual = np.empty(index[rows].shape, np.float32), np.empty(index[rows].shape, np.bool_)
@@ -98,7 +98,7 @@ def overlaps(index: Array, rows: slice) -> tuple[Array, Array]:
 
 
 @kernel
-def _spread_least(index: Array, values: Array, out: Array) -> None:
+def _spread_least(index: Indices, values: Floats, out: Floats) -> None:
     for node in range(len(index)):
         least = out[node]
         for other in index[node]:
@@ -107,7 +107,7 @@ def _spread_least(index: Array, values: Array, out: Array) -> None:
         out[node] = min(out[node], least)
 
 
-def relative_density(found: Neighbours) -> Array:
+def relative_density(found: Neighbours) -> Floats:
     """The neighbour radius at the densest node nearby over the node's own: 1 on a peak."""
     radius = np.sqrt(found.squared.mean(axis=1) + np.float32(1e-36))
     nearest, least = np.ascontiguousarray(found.index[:, :SCALE_NEIGHBOURS]), radius
@@ -117,21 +117,21 @@ def relative_density(found: Neighbours) -> Array:
     return least / radius
 
 
-def directed_graph(index: Array, weights: Array, n_targets: int | None = None) -> Sparse:
+def directed_graph(index: Indices, weights: Floats, n_targets: int | None = None) -> Sparse:
     """The CSR array with weights[i, j] in row i and column index[i, j]."""
     starts = np.arange(len(index) + 1, dtype=np.int32) * np.int32(index.shape[1])
     shape = len(index), n_targets or len(index)
     return sp.csr_array((weights.ravel(), index.ravel(), starts), shape=shape, copy=True)
 
 
-def symmetric_graph(index: Array, weights: Array, node_weights: Array) -> Sparse:
+def symmetric_graph(index: Indices, weights: Floats, node_weights: Floats) -> Sparse:
     """Average a neighbour graph with its transpose. Heavier nodes have heavier edges."""
     roots = np.sqrt(node_weights / (2 * node_weights.mean())).astype(np.float32)
     one_way = directed_graph(index, weights * roots[:, None] * roots[index])
     return one_way + one_way.T
 
 
-def sparse_graph(found: Neighbours, points: Sparse, node_weights: Array) -> Graph:
+def sparse_graph(found: Neighbours, points: Sparse, node_weights: Floats) -> Graph:
     """For sparse rows: weigh each edge by the squared cosine of its ends."""
     lengths = squared_lengths(points).astype(np.float32) + np.float32(1e-30)
     own, other = lengths[:, None], lengths[found.index]
@@ -142,7 +142,7 @@ def sparse_graph(found: Neighbours, points: Sparse, node_weights: Array) -> Grap
 
 
 def adaptive_graph(
-    found: Neighbours, spacing: Array, dimension: float, node_weights: Array, bridges: Array
+    found: Neighbours, spacing: Floats, dimension: float, node_weights: Floats, bridges: Indices
 ) -> Graph:
     """Weigh each edge by its length, its shared neighbours and the density valley that it is in."""
     index = found.index
@@ -151,7 +151,7 @@ def adaptive_graph(
     valley = relative_density(found) ** (VALLEY_POWER / 2)
     scale = spacing * np.float32(np.sqrt(VARIANCE_PER_DIMENSION * dimension))
 
-    def weigh(rows: slice) -> Array:
+    def weigh(rows: slice) -> Floats:
         shared, mutual = overlaps(index, rows)
         with np.errstate(over="ignore"):
             lengths = found.squared[rows] / (scale[rows, None] * scale.take(index[rows]))
@@ -167,6 +167,6 @@ def adaptive_graph(
     return _evened(Graph.of(adjacency), node_weights * valley**VALLEY_MASS_POWER, EVEN_MASS)
 
 
-def _evened(graph: Graph, node_weights: Array, mean_degrees: float) -> Graph:
+def _evened(graph: Graph, node_weights: Floats, mean_degrees: float) -> Graph:
     extra = mean_degrees * graph.mass.sum() * node_weights / node_weights.sum()
     return replace(graph, mass=graph.mass + extra)

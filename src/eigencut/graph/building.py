@@ -9,15 +9,10 @@ from scipy.sparse.csgraph import connected_components
 
 from eigencut.compute.backend import Backend
 from eigencut.compute.diagnostics import Diagnostics
-from eigencut.compute.errors import (
-    FitWarning,
-    InputError,
-    Parameter,
-    Part,
-)
+from eigencut.compute.errors import FitWarning, InputError, Parameter, Part
 from eigencut.compute.progress import stage
 from eigencut.compute.threads import fill_blocks, rows_per_block
-from eigencut.compute.types import Array, Matrix
+from eigencut.compute.types import Floats, Indices, Matrix
 from eigencut.graph import adjacency, affinity
 from eigencut.graph.graph import Graph, contract
 from eigencut.graph.islands import find_islands
@@ -53,7 +48,7 @@ class Source:
     """What a recipe is given: the rows, and where to draw randomness and to report."""
 
     rows: Rows
-    sample_weight: Array | None
+    sample_weight: Floats | None
     cosine: bool
     rng: np.random.Generator
     diagnostics: Diagnostics
@@ -68,7 +63,7 @@ class Built:
     """A network, and each row's node where building it has settled that."""
 
     network: Network
-    anchors: Array | None
+    anchors: Indices | None
 
 
 def represent(source: Source, **options: int) -> Representatives:
@@ -181,7 +176,7 @@ def kernel(
     return replace(built, network=network)
 
 
-def _weighted(graph: Graph, weights: Array | None) -> Graph:
+def _weighted(graph: Graph, weights: Floats | None) -> Graph:
     """The graph as if each node were repeated in proportion to its weight."""
     if weights is None:
         return graph

@@ -8,8 +8,9 @@ import scipy.sparse as sp
 
 from eigencut.compute.jit import kernel
 from eigencut.compute.threads import map_blocks, rows_per_block
-from eigencut.compute.types import Array, Sparse
+from eigencut.compute.types import Floats, Indices, Labels, Mask, Sparse
 from eigencut.neighbors.distances import group_by
+from eigencut.neighbors.kmeans import group_totals
 
 
 @dataclass(frozen=True)
@@ -21,12 +22,12 @@ class Graph:
     wherever the node goes, which keeps dangling trees out of the eigenvectors.
     """
 
-    starts: Array
-    targets: Array
-    weights: Array
-    degree: Array
-    mass: Array
-    regulariser: Array
+    starts: Indices
+    targets: Indices
+    weights: Floats
+    degree: Floats
+    mass: Floats
+    regulariser: Floats
 
     @classmethod
     def of(cls, adjacency: Sparse) -> Self:
@@ -48,16 +49,16 @@ class Graph:
         starts = self.starts.astype(np.int32) if self.starts[-1] < 2**31 else self.starts
         return sp.csr_array((self.weights, self.targets, starts), shape=(len(self), len(self)))
 
-    def subgraph(self, keep: Array) -> "Graph":
+    def subgraph(self, keep: Mask) -> "Graph":
         """The graph on the nodes where `keep` is true, which keep their masses."""
         part = Graph.of(self.adjacency()[keep][:, keep])
         return replace(part, mass=self.mass[keep], regulariser=self.regulariser[keep])
 
-    def sources(self) -> Array:
+    def sources(self) -> Indices:
         """The node that each stored edge leaves."""
         return np.arange(len(self), dtype=np.int32).repeat(np.diff(self.starts))
 
-    def dense(self) -> Array:
+    def dense(self) -> Floats:
         matrix = np.zeros((len(self), len(self)))
         matrix[self.sources(), self.targets] = self.weights
         return matrix
@@ -65,17 +66,17 @@ class Graph:
 
 @kernel
 def _gather_edges(
-    starts: Array,
-    targets: Array,
-    weights: Array,
-    groups: Array,
-    members: Array,
-    member_starts: Array,
-    sums: Array,
-    out_targets: Array,
-    out_weights: Array,
-    out_ends: Array,
-    out_degree: Array,
+    starts: Indices,
+    targets: Indices,
+    weights: Floats,
+    groups: Labels,
+    members: Indices,
+    member_starts: Indices,
+    sums: Floats,
+    out_targets: Indices,
+    out_weights: Floats,
+    out_ends: Indices,
+    out_degree: Floats,
 ) -> None:
     end = 0
     for row in range(len(member_starts) - 1):
@@ -94,14 +95,14 @@ def _gather_edges(
         out_ends[row] = end - begin
 
 
-def contract(graph: Graph, groups: Array) -> Graph:
+def contract(graph: Graph, groups: Labels) -> Graph:
     """Return the graph whose nodes are the groups 0, 1, ... of `graph`'s nodes."""
     count = int(groups.max()) + 1
     members, member_starts = group_by(groups, count)
     sizes, degree = np.zeros(count + 1, np.int64), np.zeros(count)
     edges_in = np.bincount(groups, np.diff(graph.starts), count)
 
-    def gather(rows: slice) -> tuple[Array, Array]:
+    def gather(rows: slice) -> tuple[Indices, Floats]:
         room = int(np.minimum(edges_in[rows], count).sum()) + 1
         targets, weights = np.empty(room, np.int32), np.empty(room, np.float32)
         _gather_edges(
@@ -122,13 +123,18 @@ def contract(graph: Graph, groups: Array) -> Graph:
 
     block = rows_per_block(8 * len(graph.targets) / count)
     targets, weights = map(np.concatenate, zip(*map_blocks(gather, count, block), strict=True))
-    mass, regulariser = np.bincount(groups, graph.mass), np.bincount(groups, graph.regulariser)
+    mass, regulariser = group_totals(groups, graph.mass), group_totals(groups, graph.regulariser)
     return Graph(sizes.cumsum(), targets, weights, degree, mass, regulariser)
 
 
 @kernel
 def _grow_groups(
-    starts: Array, targets: Array, weights: Array, strongest: Array, limit: int, groups: Array
+    starts: Indices,
+    targets: Indices,
+    weights: Floats,
+    strongest: Floats,
+    limit: int,
+    groups: Labels,
 ) -> None:
     for node in range(len(groups)):
         for edge in range(starts[node], starts[node + 1]):
@@ -153,7 +159,7 @@ def _grow_groups(
             count += 1
 
 
-def tight_groups(graph: Graph, limit: int) -> Array:
+def tight_groups(graph: Graph, limit: int) -> Labels:
     """Group each node with about `limit` neighbours at most, never across a weak edge."""
     groups, strongest = np.full(len(graph), -1, np.int32), np.zeros(len(graph), np.float32)
     _grow_groups(graph.starts, graph.targets, graph.weights, strongest, limit, groups)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy.sparse as sp
 
-from eigencut.compute.types import Array, Matrix
+from eigencut.compute.types import Floats, Indices, Labels, Matrix
 from eigencut.graph.graph import Graph
 from eigencut.graph.islands import Islands
 from eigencut.neighbors.spaces import Space
@@ -23,23 +23,23 @@ class Network:
     """
 
     space: Space
-    weights: Array
-    rows: Array
+    weights: Floats
+    rows: Indices
     graph: Graph
-    spacing: Array | None = None
+    spacing: Floats | None = None
     islands: Islands | None = None
     unit: float = 1.0
     affinity: Matrix | None = None
     loops: float = 0.0
     dimension: float | None = None
 
-    def home_of_unplaced(self, labels: Array, sizes: Array) -> int:
+    def home_of_unplaced(self, labels: Labels, sizes: Floats) -> int:
         """The cluster that rows with no node join: the one with most of the nodes like them."""
         degree = self.graph.degree / np.where(self.weights > 0, self.weights, 1)
         sizes = sizes * self.space.like_unplaced(degree)
         return int(np.bincount(labels, sizes).argmax())
 
-    def affinity_matrix(self, anchors: Array) -> Matrix:
+    def affinity_matrix(self, anchors: Indices) -> Matrix:
         """Rows by rows: representatives have their edges, and others one to their anchor."""
         if self.affinity is not None:
             return self.affinity

@@ -6,10 +6,7 @@ import numpy as np
 
 from eigencut.compute.backend import Backend
 from eigencut.compute.diagnostics import Diagnostics
-from eigencut.compute.errors import (
-    DATA,
-    InputError,
-)
+from eigencut.compute.errors import DATA, InputError
 from eigencut.compute.progress import stage
 from eigencut.compute.types import Array
 from eigencut.eigen.library_solvers import finish_with

@@ -4,7 +4,7 @@ import numpy as np
 import scipy.linalg
 
 from eigencut.compute.backend import HOST, Backend
-from eigencut.compute.types import Array
+from eigencut.compute.types import Floats, Indices, Labels
 from eigencut.neighbors.kmeans import assign, lloyd, spread_seeds
 from eigencut.neighbors.sampling import weighted_sample
 from eigencut.partition.rounding import with_count
@@ -27,8 +27,13 @@ SAME_INERTIA = 1e-4
 
 
 def kmeans_labels(
-    points: Array, weights: Array, count: int, rng: np.random.Generator, *, backend: Backend = HOST
-) -> Array:
+    points: Floats,
+    weights: Floats,
+    count: int,
+    rng: np.random.Generator,
+    *,
+    backend: Backend = HOST,
+) -> Labels:
     """Label each point with one of exactly `count` clusters.
 
     Restarts end once two runs have reached the best optimum found.
@@ -49,7 +54,7 @@ def kmeans_labels(
     return with_count(count, assign(points, best.points, backend=backend).labels, points, rng)
 
 
-def _orthogonal_seeds(points: Array, count: int) -> Array:
+def _orthogonal_seeds(points: Floats, count: int) -> Indices:
     """Ng, Jordan and Weiss's seeds: each is the point most nearly orthogonal to those before."""
     most = max(SEED_WORK // (count * points.shape[1]), LEAST_POINTS_PER_SEED * count)
     step = len(points) // most + 1

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from eigencut.compute.backend import Backend
-from eigencut.compute.types import Array, Matrix
+from eigencut.compute.types import Floats, Indices, Labels, Matrix
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.graph.graph import contract
 from eigencut.graph.network import Network
@@ -20,7 +20,7 @@ from eigencut.sources.rows import Rows
 TYPICAL_ROWS = 5
 
 
-def embed_rows(space: Space, rows: Rows, vectors: Array) -> Any:
+def embed_rows(space: Space, rows: Rows, vectors: Floats) -> Any:
     """Carry vectors over the nodes to any rows."""
     # Block functions may be sent to workers, so none refers to the rows or the whole model.
     backend, count = rows.backend, max(membership.NEARBY, space.voters)
@@ -29,12 +29,12 @@ def embed_rows(space: Space, rows: Rows, vectors: Array) -> Any:
     )
 
 
-def anchor_rows(space: Space, rows: Rows, labels: Array) -> Any:
+def anchor_rows(space: Space, rows: Rows, labels: Labels) -> Any:
     """The node that gives each row its label, or -1 for a row that cannot be placed."""
     return rows.map(partial(_anchors, space, rows.backend, labels))
 
 
-def _anchors(space: Space, backend: Backend, labels: Array, block: Matrix) -> Array:
+def _anchors(space: Space, backend: Backend, labels: Labels, block: Matrix) -> Indices:
     return membership.anchors(space.search(block, space.voters, backend), labels)
 
 
@@ -49,11 +49,13 @@ class Model:
 
     network: Network
     spectrum: Spectrum
-    labels: Array
-    sizes: Array
+    labels: Labels
+    sizes: Floats
 
     @classmethod
-    def numbered(cls, network: Network, spectrum: Spectrum, labels: Array, sizes: Array) -> "Model":
+    def numbered(
+        cls, network: Network, spectrum: Spectrum, labels: Labels, sizes: Floats
+    ) -> "Model":
         totals = np.bincount(labels, sizes[:-1])
         if sizes[-1]:
             totals[network.home_of_unplaced(labels, sizes[:-1])] += sizes[-1]
@@ -65,12 +67,12 @@ class Model:
         return int(self.labels.max()) + 1
 
     @cached_property
-    def label_of_anchor(self) -> Array:
+    def label_of_anchor(self) -> Labels:
         home = self.network.home_of_unplaced(self.labels, self.sizes[:-1])
         return np.append(self.labels, np.int32(home))
 
     @cached_property
-    def _certainty(self) -> Array:
+    def _certainty(self) -> Floats:
         return membership.certainty(self.network.graph, self.labels)
 
     def predict(self, rows: Rows) -> Any:
@@ -81,7 +83,7 @@ class Model:
         space, spacing = self.network.space, self.network.spacing
         labels, certainty, backend = self.labels, self._certainty, rows.backend
 
-        def of_block(block: Matrix) -> Array:
+        def of_block(block: Matrix) -> Floats:
             found = space.search(block, max(membership.NEARBY, space.voters), backend)
             anchors = membership.anchors(found[:, : space.voters], labels)
             return membership.confidence(found, anchors, labels, certainty, spacing)
@@ -115,12 +117,12 @@ class Clustering:
 
     network: Network
     spectrum: Spectrum
-    labels: Array
-    anchors: Array | None
+    labels: Labels
+    anchors: Indices | None
     candidates: list[dict[str, Any]] = field(default_factory=list)
 
 
-def attach(clustering: Clustering, rows: Rows, sample_weight: Array | None) -> tuple[Model, Any]:
+def attach(clustering: Clustering, rows: Rows, sample_weight: Floats | None) -> tuple[Model, Any]:
     """Anchor all rows. Return the model and the anchors."""
     network, labels, anchors = clustering.network, clustering.labels, clustering.anchors
     if anchors is None:

@@ -3,7 +3,7 @@
 import numpy as np
 
 from eigencut.compute.jit import kernel
-from eigencut.compute.types import Array
+from eigencut.compute.types import Floats, Indices, Labels
 from eigencut.graph.graph import Graph
 from eigencut.neighbors.dense_search import Neighbours
 
@@ -15,7 +15,7 @@ WALK_STEPS = 2
 FAR = 3.0
 
 
-def closeness(found: Neighbours) -> Array:
+def closeness(found: Neighbours) -> Floats:
     """Weights of 1 / distance^2 that sum to one. A row that lies on a node takes only that."""
     with np.errstate(invalid="ignore"):
         shares = (found.squared[:, :1] + np.float32(1e-37)) / (found.squared + np.float32(1e-37))
@@ -23,7 +23,7 @@ def closeness(found: Neighbours) -> Array:
     return shares / np.maximum(shares.sum(axis=1, keepdims=True), 1)
 
 
-def anchors(found: Neighbours, labels: Array) -> Array:
+def anchors(found: Neighbours, labels: Labels) -> Indices:
     """Each row's nearest node among those with the label that its neighbours vote for."""
     if found.index.shape[1] == 1:
         return found.index[:, 0]
@@ -33,13 +33,13 @@ def anchors(found: Neighbours, labels: Array) -> Array:
     return found.index[np.arange(len(votes)), support.argmax(axis=1)]
 
 
-def interpolate(found: Neighbours, vectors: Array) -> Array:
+def interpolate(found: Neighbours, vectors: Floats) -> Floats:
     return np.einsum("ij,ijk->ik", closeness(found).astype(vectors.dtype), vectors[found.index])
 
 
 @kernel
 def _walk(
-    starts: Array, targets: Array, weights: Array, labels: Array, staying: Array, out: Array
+    starts: Indices, targets: Indices, weights: Floats, labels: Labels, staying: Floats, out: Floats
 ) -> None:
     for node in range(len(labels)):
         kept = total = 0.0
@@ -50,7 +50,7 @@ def _walk(
         out[node] = kept / total if total > 0 else 1.0
 
 
-def certainty(graph: Graph, labels: Array) -> Array:
+def certainty(graph: Graph, labels: Labels) -> Floats:
     """The chance that a short random walk from each node never leaves its cluster."""
     staying = np.ones(len(graph), np.float32)
     for _ in range(WALK_STEPS):
@@ -60,8 +60,8 @@ def certainty(graph: Graph, labels: Array) -> Array:
 
 
 def confidence(
-    found: Neighbours, anchor: Array, labels: Array, certain: Array, spacing: Array | None
-) -> Array:
+    found: Neighbours, anchor: Indices, labels: Labels, certain: Floats, spacing: Floats | None
+) -> Floats:
     """The certainty of the nearby nodes that share the anchor's label, fading with distance."""
     exists = found.index >= 0
     agrees = exists & (labels[found.index] == labels[anchor][:, None])

@@ -8,7 +8,7 @@ import os
 from dataclasses import dataclass
 from typing import Any
 
-from eigencut.compute.types import Array, Sparse
+from eigencut.compute.types import Indices, Sparse
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.graph.graph import Graph
 from eigencut.graph.network import Network
@@ -36,7 +36,7 @@ class Saved:
     attributes: dict[str, Any]
     network: Network
     spectrum: Spectrum
-    anchors: Array | None
+    anchors: Indices | None
     model: Model | None = None
     learned_graph: Sparse | None = None
     preparation: Any = None

@@ -8,7 +8,7 @@ import numpy as np
 from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.lanes import WIDTH
 from eigencut.compute.threads import map_blocks, rows_per_block
-from eigencut.compute.types import Array, Matrix
+from eigencut.compute.types import Floats, Indices, Matrix
 from eigencut.neighbors.distances import group_by, scan_cells, scan_panels
 
 # Enough queries that each cell's points are used many times while they are in cache.
@@ -25,8 +25,8 @@ class Neighbours:
     Where there is no neighbour, the index is -1 and the distance infinite.
     """
 
-    index: Array
-    squared: Array
+    index: Indices
+    squared: Floats
 
     @classmethod
     def none(cls, n_queries: int, count: int) -> Self:
@@ -41,12 +41,12 @@ class Neighbours:
 class Panels:
     """Points laid out for the distance kernels, cell by cell. Padding has the id -1."""
 
-    values: Array
-    ids: Array
-    starts: Array
+    values: Floats
+    ids: Indices
+    starts: Indices
 
     @classmethod
-    def pack(cls, points: Array, cell_sizes: Array | None = None) -> Self:
+    def pack(cls, points: Floats, cell_sizes: Indices | None = None) -> Self:
         """Pack points that are sorted by cell."""
         sizes = np.array([len(points)]) if cell_sizes is None else cell_sizes
         n_panels = -(-sizes // WIDTH)
@@ -60,10 +60,10 @@ class Panels:
         values[panel, :, lane], ids[panel, lane] = points, numbers
         return cls(values, ids, starts)
 
-    def points(self) -> Array:
+    def points(self) -> Floats:
         return self.values.transpose(0, 2, 1)[self.ids >= 0]
 
-    def cell_sizes(self) -> Array:
+    def cell_sizes(self) -> Indices:
         return np.diff(np.append(0, (self.ids >= 0).sum(axis=1).cumsum())[self.starts])
 
     def search(self, queries: Matrix, count: int, *, backend: Backend = HOST) -> Neighbours:
@@ -84,12 +84,12 @@ class Panels:
 
 
 def exact_neighbours(
-    queries: Matrix, points: Array, count: int, *, backend: Backend = HOST
+    queries: Matrix, points: Floats, count: int, *, backend: Backend = HOST
 ) -> Neighbours:
     return backend.version_of(scan_points)(queries, points, count)
 
 
-def scan_points(queries: Matrix, points: Array, count: int) -> Neighbours:
+def scan_points(queries: Matrix, points: Floats, count: int) -> Neighbours:
     return Panels.pack(points).scan(queries, count)
 
 
@@ -100,7 +100,7 @@ class CellIndex:
     centres: Panels
     members: Panels
 
-    def points(self) -> Array:
+    def points(self) -> Floats:
         return self.members.points()
 
     def search(
@@ -125,7 +125,7 @@ class CellIndex:
         )
         return found
 
-    def _probe_block(self, queries: Array, probes: int, found: Neighbours) -> None:
+    def _probe_block(self, queries: Floats, probes: int, found: Neighbours) -> None:
         cells = self.centres.scan(queries, probes)
         self._visit(queries, cells.index[:, :1], found)
         # No point of a cell is nearer than half the difference of the distances to the centres.
@@ -133,7 +133,7 @@ class CellIndex:
         within = cells.squared[:, 1:] <= reach * reach
         self._visit(queries, np.where(within, cells.index[:, 1:], -1), found)
 
-    def _visit(self, queries: Array, cells: Array, found: Neighbours) -> None:
+    def _visit(self, queries: Floats, cells: Indices, found: Neighbours) -> None:
         panels = self.members
         order, starts = group_by(cells, len(panels.starts) - 1)
         asking = order[: starts[-1]] // cells.shape[1]

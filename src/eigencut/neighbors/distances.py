@@ -10,12 +10,17 @@ import numpy as np
 
 from eigencut.compute.jit import kernel
 from eigencut.compute.lanes import WIDTH, any_below, fill, load, multiply_add, pop_least, subtract
-from eigencut.compute.types import Array
+from eigencut.compute.types import Floats, Indices
 
 
 @kernel
 def scan_panels(
-    queries: Array, members: Array, panels: Array, ids: Array, squared: Array, nearest: Array
+    queries: Floats,
+    members: Indices,
+    panels: Floats,
+    ids: Indices,
+    squared: Floats,
+    nearest: Indices,
 ) -> None:
     """Merge the points of `panels` into the sorted nearest points of the queries in `members`."""
     width, last, last_member = queries.shape[1], squared.shape[1] - 1, len(members) - 1
@@ -47,7 +52,7 @@ def scan_panels(
 
 
 @kernel
-def sort_by_key(keys: Array, starts: Array, order: Array) -> None:
+def sort_by_key(keys: Indices, starts: Indices, order: Indices) -> None:
     """Counting sort: the positions holding key c become order[starts[c] : starts[c + 1]].
 
     `starts` must be zeros, two longer than the number of keys. Negative keys are left out.
@@ -63,7 +68,7 @@ def sort_by_key(keys: Array, starts: Array, order: Array) -> None:
             starts[key + 1] += 1
 
 
-def group_by(keys: Array, n_keys: int) -> tuple[Array, Array]:
+def group_by(keys: Indices, n_keys: int) -> tuple[Indices, Indices]:
     """Return the positions sorted by key, and where each key's run starts."""
     starts, order = np.zeros(n_keys + 2, np.int32), np.empty(keys.size, np.int32)
     sort_by_key(np.ascontiguousarray(keys, np.int32).ravel(), starts, order)
@@ -72,14 +77,14 @@ def group_by(keys: Array, n_keys: int) -> tuple[Array, Array]:
 
 @kernel
 def scan_cells(
-    queries: Array,
-    members: Array,
-    member_starts: Array,
-    panels: Array,
-    ids: Array,
-    panel_starts: Array,
-    squared: Array,
-    nearest: Array,
+    queries: Floats,
+    members: Indices,
+    member_starts: Indices,
+    panels: Floats,
+    ids: Indices,
+    panel_starts: Indices,
+    squared: Floats,
+    nearest: Indices,
 ) -> None:
     """Run `scan_panels` for each cell's queries on that cell's panels."""
     for cell in range(len(panel_starts) - 1):

@@ -10,7 +10,7 @@ import numpy as np
 from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.jit import kernel
 from eigencut.compute.lanes import WIDTH, fill, load, multiply_add, store, subtract
-from eigencut.compute.types import Array, Matrix
+from eigencut.compute.types import Floats, Indices, Labels, Matrix
 from eigencut.neighbors.dense_search import Panels, exact_neighbours
 
 
@@ -18,14 +18,14 @@ from eigencut.neighbors.dense_search import Panels, exact_neighbours
 class Centres:
     """Centres, each point's nearest, and its squared distance from it."""
 
-    points: Array
-    labels: Array
-    squared: Array
+    points: Floats
+    labels: Labels
+    squared: Floats
 
 
 @kernel
 def _draw_spread(
-    points: Array, panels: Array, weights: Array, draws: Array, work: Array, chosen: Array
+    points: Floats, panels: Floats, weights: Floats, draws: Floats, work: Floats, chosen: Indices
 ) -> int:
     width, total = points.shape[1], 0.0
     for point in range(len(points)):
@@ -57,7 +57,7 @@ def _draw_spread(
     return len(draws)
 
 
-def spread_seeds(points: Array, weights: Array, count: int, rng: np.random.Generator) -> Array:
+def spread_seeds(points: Floats, weights: Floats, count: int, rng: np.random.Generator) -> Floats:
     """Draw k-means++ seeds: fewer than `count` where fewer points differ."""
     panels = Panels.pack(points)
     work, chosen = np.empty((2, panels.ids.size), np.float32), np.empty(count, np.int32)
@@ -66,14 +66,18 @@ def spread_seeds(points: Array, weights: Array, count: int, rng: np.random.Gener
 
 
 @kernel
-def _add_by_label(points: Array, weights: Array, labels: Array, sums: Array) -> None:
+def _add_by_label(points: Floats, weights: Floats, labels: Labels, sums: Floats) -> None:
     for point in range(len(points)):
         label, weight = labels[point], weights[point]
         for axis in range(points.shape[1]):
             sums[label, axis] += weight * points[point, axis]
 
 
-def group_means(points: Array, weights: Array, labels: Array) -> Array:
+def group_totals(labels: Labels, weights: Floats, n_groups: int = 0) -> Floats:
+    return np.asarray(np.bincount(labels, weights, n_groups), np.float64)
+
+
+def group_means(points: Floats, weights: Floats, labels: Labels) -> Floats:
     """Return the weighted mean of each label that has any weight."""
     totals = np.bincount(labels, weights)
     sums = np.zeros((len(totals), points.shape[1]))
@@ -83,13 +87,13 @@ def group_means(points: Array, weights: Array, labels: Array) -> Array:
     return sums.astype(np.float32)[used]
 
 
-def assign(points: Matrix, centres: Array, *, backend: Backend = HOST) -> Centres:
+def assign(points: Matrix, centres: Floats, *, backend: Backend = HOST) -> Centres:
     nearest = exact_neighbours(points, centres, 1, backend=backend)
     return Centres(centres, nearest.index[:, 0], nearest.squared[:, 0])
 
 
 def lloyd(
-    points: Array, weights: Array, seeds: Array, rounds: int, *, backend: Backend = HOST
+    points: Floats, weights: Floats, seeds: Floats, rounds: int, *, backend: Backend = HOST
 ) -> Centres:
     """Improve the seeds by at most `rounds` steps. A centre that loses all its points goes."""
     # A device gets the points once. The means are cheap, and the host sums them in a fixed order.
@@ -104,8 +108,8 @@ def lloyd(
 
 
 def kmeans(
-    points: Array,
-    weights: Array,
+    points: Floats,
+    weights: Floats,
     count: int,
     rng: np.random.Generator,
     *,

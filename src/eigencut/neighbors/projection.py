@@ -9,7 +9,7 @@ import scipy.linalg
 
 from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.threads import fill_blocks, map_blocks
-from eigencut.compute.types import Array, Matrix
+from eigencut.compute.types import Array, Floats, Matrix
 from eigencut.sources.rows import require_finite, sample_block_rows, to_dense
 
 # Search time grows with the width, and later principal components are mostly noise.
@@ -41,18 +41,18 @@ class Projection:
     """
 
     cosine: bool
-    origin: Array
+    origin: Floats
     scale: float
-    axes: Array | None
+    axes: Floats | None
 
-    def __call__(self, block: Matrix, *, backend: Backend = HOST) -> Array:
+    def __call__(self, block: Matrix, *, backend: Backend = HOST) -> Floats:
         return np.asarray(self.for_search(block, backend))
 
     def for_search(self, block: Matrix, backend: Backend) -> Matrix:
         """The features, left on the back end's device, where a search will want them."""
         return backend.version_of(Projection.on_host)(self, to_dense(block))
 
-    def on_host(self, block: Array) -> Array:
+    def on_host(self, block: Array) -> Floats:
         width = block.shape[1] if self.axes is None else self.axes.shape[1]
         features = np.empty((len(block), width), np.float32)
         tile_rows = max(16, TILE_VALUES // block.shape[1])
@@ -84,7 +84,7 @@ class Projection:
             np.matmul(centred.astype(np.float32), self.axes, out=out)
 
 
-def unit_rows(block: Array) -> Array:
+def unit_rows(block: Array) -> Floats:
     """Scale rows to unit length. A row of zeros stays at the origin."""
     block = block.astype(np.result_type(block.dtype, np.float32), copy=False)
     with np.errstate(all="ignore"):
@@ -97,7 +97,7 @@ def unit_rows(block: Array) -> Array:
     return units
 
 
-def line_keys(points: Array) -> Array:
+def line_keys(points: Floats) -> Floats:
     """Each point's place along one fixed line in general position."""
     direction = np.sin(np.arange(1.0, points.shape[1] + 1) ** 2)
     return np.einsum("ij,j->i", points, direction / np.linalg.norm(direction))
@@ -105,7 +105,7 @@ def line_keys(points: Array) -> Array:
 
 def fit_projection(
     sample: Array,
-    weights: Array,
+    weights: Floats,
     cosine: bool,
     rng: np.random.Generator,
     width: int = MOST_WIDTH,
@@ -141,11 +141,11 @@ def fit_projection(
     return replace(plain, cosine=cosine, axes=axes)
 
 
-def covariance_product(points: Array) -> Callable[[Array], Array]:
+def covariance_product(points: Floats) -> Callable[[Floats], Floats]:
     """The function that multiplies a basis by points.T @ points."""
 
-    def times(basis: Array) -> Array:
-        def of_rows(rows: slice) -> Array:
+    def times(basis: Floats) -> Floats:
+        def of_rows(rows: slice) -> Floats:
             return points[rows].T @ (points[rows] @ basis)
 
         return np.sum(map_blocks(of_rows, len(points), PRODUCT_BLOCK), axis=0)
@@ -154,8 +154,8 @@ def covariance_product(points: Array) -> Callable[[Array], Array]:
 
 
 def _principal_axes(
-    points: Array, weights: Array, width: int, rng: np.random.Generator, backend: Backend
-) -> Array:
+    points: Floats, weights: Floats, width: int, rng: np.random.Generator, backend: Backend
+) -> Floats:
     shares = (weights / weights.sum()).astype(np.float32)
     points -= shares @ points
     points *= np.sqrt(shares)[:, None]
@@ -168,13 +168,13 @@ def _principal_axes(
     return _orthonormal(axes)
 
 
-def _orthonormal(basis: Array) -> Array:
+def _orthonormal(basis: Floats) -> Floats:
     return np.ascontiguousarray(scipy.linalg.qr(basis, mode="economic", check_finite=False)[0])
 
 
 def _leading_directions(
-    points: Array, width: int, rng: np.random.Generator, backend: Backend
-) -> Array:
+    points: Floats, width: int, rng: np.random.Generator, backend: Backend
+) -> Floats:
     covariance_times = backend.version_of(covariance_product)(points)
     n_directions = min(width + SPARE_DIRECTIONS, points.shape[1])
     start = rng.standard_normal((points.shape[1], n_directions), np.float32)

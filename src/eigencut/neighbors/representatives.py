@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from eigencut.compute.backend import HOST, Backend
-from eigencut.compute.types import Array, Matrix
+from eigencut.compute.types import Floats, Indices, Matrix
 from eigencut.neighbors.dense_search import CellIndex, Neighbours, Panels, exact_neighbours
 from eigencut.neighbors.distances import group_by
-from eigencut.neighbors.kmeans import group_means, kmeans
+from eigencut.neighbors.kmeans import group_means, group_totals, kmeans
 from eigencut.neighbors.projection import MOST_WIDTH, fit_projection, line_keys
 from eigencut.neighbors.sampling import weighted_sample
 from eigencut.neighbors.spaces import (
@@ -59,9 +59,9 @@ class Representatives:
 
     space: FeatureSpace
     points: Matrix
-    weights: Array
-    rows: Array
-    anchors: Array | None
+    weights: Floats
+    rows: Indices
+    anchors: Indices | None
 
     def __len__(self) -> int:
         return len(self.weights)
@@ -87,7 +87,7 @@ def intrinsic_dimension(found: Neighbours) -> float:
 
 def choose_representatives(
     rows: Rows,
-    sample_weight: Array | None,
+    sample_weight: Floats | None,
     rng: np.random.Generator,
     *,
     cosine: bool,
@@ -126,13 +126,13 @@ def choose_representatives(
     )
 
 
-def _totals(node_of: Array, weights: Array) -> Array:
+def _totals(node_of: Indices, weights: Floats) -> Floats:
     if node_of.max() < 0:
         raise ValueError("Every row is all zeros, which has no direction for the cosine metric.")
-    return np.bincount(node_of + 1, weights)[1:]
+    return group_totals(node_of + 1, weights)[1:]
 
 
-def _distinct(points: Array, least_tolerance: float) -> tuple[Array, Array]:
+def _distinct(points: Floats, least_tolerance: float) -> tuple[Indices, Indices]:
     """Return one row for each distinct point, and each row's point (-1 for NaN).
 
     Points come in an order that does not depend on the order, scale or offset of the rows.
@@ -155,7 +155,7 @@ def _distinct(points: Array, least_tolerance: float) -> tuple[Array, Array]:
     return np.minimum.reduceat(order, np.flatnonzero(is_new)), node_of
 
 
-def _extent(sample: Array, sorted_keys: Array) -> float:
+def _extent(sample: Floats, sorted_keys: Floats) -> float:
     bulk = float(np.quantile(np.abs(sample).max(axis=1), 0.95, method="higher"))
     ends = np.abs(np.append(sorted_keys[:1024], sorted_keys[-1024:]))
     # Rows that share a placeholder such as 1e20 agree in these digits, and count once.
@@ -163,7 +163,7 @@ def _extent(sample: Array, sorted_keys: Array) -> float:
     return float(np.exp(far[-WILD_ROWS])) if len(far) >= WILD_ROWS else bulk
 
 
-def _room(points: Array, n_clusters: int) -> int:
+def _room(points: Floats, n_clusters: int) -> int:
     """How many nodes the data's intrinsic dimension has room for."""
     least = max(PLANE_NODES, NODES_PER_CLUSTER * n_clusters)
     if len(points) <= least:
@@ -174,8 +174,8 @@ def _room(points: Array, n_clusters: int) -> int:
 
 
 def _condense(
-    points: Array, weights: Array, limit: int, rng: np.random.Generator, backend: Backend
-) -> tuple[Array, Array, Array]:
+    points: Floats, weights: Floats, limit: int, rng: np.random.Generator, backend: Backend
+) -> tuple[Floats, Floats, Indices]:
     """Return the means and weights of about `limit` groups of points, and one point of each."""
     n_worst = int(WORST_SHARE * limit)
     seeds = weighted_sample(len(points), weights, limit - n_worst, rng)[0]
@@ -186,12 +186,12 @@ def _condense(
     kept = np.concatenate([seeds[order], worst])
     groups = nearest.index[:, 0].copy()
     groups[kept] = np.arange(len(kept))
-    return group_means(points, weights, groups), np.bincount(groups, weights), kept
+    return group_means(points, weights, groups), group_totals(groups, weights), kept
 
 
 def index_points(
-    points: Array, rng: np.random.Generator, *, backend: Backend = HOST
-) -> tuple[CellIndex, Array]:
+    points: Floats, rng: np.random.Generator, *, backend: Backend = HOST
+) -> tuple[CellIndex, Indices]:
     """Index points by k-means cell. The index numbers them as in `points[order]`."""
     if len(points) <= 512:
         return CellIndex(Panels.pack(points[:1]), Panels.pack(points)), np.arange(len(points))
@@ -203,7 +203,7 @@ def index_points(
 
 
 def _sparse_representatives(
-    rows: Rows, pool: Array, weights: Array, cosine: bool
+    rows: Rows, pool: Indices, weights: Floats, cosine: bool
 ) -> Representatives:
     sample = rows.take(pool)
     scale = 1.0 if cosine else 1 / float(np.abs(sample.data).max(initial=0) or 1)

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from eigencut.compute.types import Array
+from eigencut.compute.types import Floats, Indices
 
 
-def spread_sample(n_rows: int, size: int, rng: np.random.Generator) -> Array:
+def spread_sample(n_rows: int, size: int, rng: np.random.Generator) -> Indices:
     """Draw one row from each of `size` equal runs, so that no order of rows hides a group."""
     if n_rows <= size:
         return np.arange(n_rows)
@@ -14,8 +14,8 @@ def spread_sample(n_rows: int, size: int, rng: np.random.Generator) -> Array:
 
 
 def weighted_sample(
-    n_rows: int, weights: Array | None, size: int, rng: np.random.Generator
-) -> tuple[Array, Array]:
+    n_rows: int, weights: Floats | None, size: int, rng: np.random.Generator
+) -> tuple[Indices, Floats]:
     """Return about `size` distinct rows at most, ascending, and the weight that each stands for."""
     if weights is None:
         rows = spread_sample(n_rows, size, rng)

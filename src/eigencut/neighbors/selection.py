@@ -8,7 +8,7 @@ import numpy as np
 
 from eigencut.compute.jit import kernel
 from eigencut.compute.lanes import WIDTH, any_below, load
-from eigencut.compute.types import Array
+from eigencut.compute.types import Floats, Indices
 
 # With this many groups for each score wanted, few of the least scores share a group.
 GROUPS_PER_SCORE = 4
@@ -20,7 +20,7 @@ def group_count(wanted: int) -> int:
 
 
 @kernel
-def _bound(values: Array, wanted: int) -> int:
+def _bound(values: Indices, wanted: int) -> int:
     """By bisection, a finite bound with as few values at or below it as gives `wanted`."""
     low, high = 0, INFINITE_BITS - 1
     while low < high:
@@ -34,7 +34,7 @@ def _bound(values: Array, wanted: int) -> int:
 
 
 @kernel
-def select_least(scores: Array, minima: Array, places: Array, chosen: Array) -> None:
+def select_least(scores: Floats, minima: Indices, places: Indices, chosen: Indices) -> None:
     """Fill `chosen` with the places of the least finite scores, and spoil the scores.
 
     `minima` is scratch for `group_count` integers, which must divide the number of scores.

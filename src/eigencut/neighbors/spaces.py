@@ -10,7 +10,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from eigencut.compute.backend import Backend
-from eigencut.compute.types import Array, Matrix, Sparse
+from eigencut.compute.types import Floats, Hashes, Indices, Mask, Matrix, Sparse
 from eigencut.neighbors.dense_search import CellIndex, Neighbours
 from eigencut.neighbors.projection import FARTHEST, Projection
 from eigencut.neighbors.sparse_search import InvertedIndex
@@ -45,7 +45,7 @@ class Space(Protocol):
     def points(self) -> Matrix | None:
         """The nodes' features, if they have any. Sparse ones leave out the unused columns."""
 
-    def like_unplaced(self, degree: Array) -> Array:
+    def like_unplaced(self, degree: Floats) -> Mask:
         """Which nodes, given their degrees, resemble the rows that cannot be placed."""
 
 
@@ -84,16 +84,16 @@ class DenseSpace:
     def scale(self) -> float:
         return self.projection.scale
 
-    def points(self) -> Array:
+    def points(self) -> Floats:
         return self.index.points()
 
-    def features(self, block: Matrix) -> Array:
+    def features(self, block: Matrix) -> Floats:
         return self.projection(block)
 
-    def uncentred(self, points: Array) -> Array:
+    def uncentred(self, points: Floats) -> Floats:
         return points + self.projection.origin * self.scale
 
-    def like_unplaced(self, degree: Array) -> Array:
+    def like_unplaced(self, degree: Floats) -> Mask:
         return np.ones(len(degree), bool)
 
     def search(self, block: Matrix, count: int, backend: Backend) -> Neighbours:
@@ -118,7 +118,7 @@ def canonical(block: Matrix) -> Sparse:
     return rows
 
 
-def fingerprints(rows: Sparse) -> Array:
+def fingerprints(rows: Sparse) -> Hashes:
     """A 64-bit hash of each row, rounded to float32."""
     bits = rows.data.astype(np.float32).view(np.uint32).astype(np.uint64)
     mixed = bits | (rows.indices.astype(np.uint64) << np.uint64(32))
@@ -134,15 +134,15 @@ def fingerprints(rows: Sparse) -> Array:
 class KnownRows:
     """The training rows' fingerprints, ascending, so that each finds its own node again."""
 
-    keys: Array
-    nodes: Array
+    keys: Hashes
+    nodes: Indices
 
     @classmethod
-    def of(cls, keys: Array, nodes: Array) -> Self:
+    def of(cls, keys: Hashes, nodes: Indices) -> Self:
         order = np.argsort(keys, kind="stable")
         return cls(keys[order], nodes[order].astype(np.int32))
 
-    def put_first(self, keys: Array, found: Neighbours) -> Neighbours:
+    def put_first(self, keys: Hashes, found: Neighbours) -> Neighbours:
         place = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
         known = np.flatnonzero(self.keys[place] == keys)
         own = self.nodes[place[known]]
@@ -182,7 +182,7 @@ class SparseSpace:
     def uncentred(self, points: Sparse) -> Sparse:
         return points
 
-    def like_unplaced(self, degree: Array) -> Array:
+    def like_unplaced(self, degree: Floats) -> Mask:
         return np.ones(len(degree), bool)
 
     def search_nodes(self, count: int, backend: Backend) -> Neighbours:
@@ -218,7 +218,7 @@ class GraphSpace:
 
     distances: bool
     unit: float
-    node_of_column: Array
+    node_of_column: Indices
     known: KnownRows
     kind: ClassVar[str] = "graph"
     voters: ClassVar[int] = 32
@@ -226,7 +226,7 @@ class GraphSpace:
     def points(self) -> None:
         return None
 
-    def like_unplaced(self, degree: Array) -> Array:
+    def like_unplaced(self, degree: Floats) -> Mask:
         """A node with no edges is the extreme of the least linked."""
         return degree <= np.quantile(degree, LEAST_LINKED)
 
@@ -245,5 +245,5 @@ class GraphSpace:
         return self.known.put_first(keys, found)
 
 
-def graph_keys(rows: Sparse, unit: float) -> Array:
+def graph_keys(rows: Sparse, unit: float) -> Hashes:
     return fingerprints(rows if unit == 1 else rows / unit)

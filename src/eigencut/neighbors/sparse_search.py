@@ -9,7 +9,7 @@ import scipy.sparse as sp
 from eigencut.compute.jit import kernel
 from eigencut.compute.lanes import WIDTH, load, store
 from eigencut.compute.threads import map_blocks
-from eigencut.compute.types import Array, Sparse
+from eigencut.compute.types import Floats, Indices, Sparse
 from eigencut.neighbors.dense_search import Neighbours
 from eigencut.neighbors.selection import group_count, select_least
 
@@ -26,17 +26,17 @@ QUERY_BLOCK = 256
 
 @kernel
 def _shortlist(
-    starts: Array,
-    columns: Array,
-    values: Array,
-    posting_starts: Array,
-    posting_rows: Array,
-    posting_values: Array,
-    lengths: Array,
+    starts: Indices,
+    columns: Indices,
+    values: Floats,
+    posting_starts: Indices,
+    posting_rows: Indices,
+    posting_values: Floats,
+    lengths: Floats,
     budget: int,
-    scores: Array,
+    scores: Floats,
     n_groups: int,
-    nearest: Array,
+    nearest: Indices,
 ) -> None:
     minima, rows = np.empty(n_groups, np.int32), np.empty(len(scores) + 1, np.int32)
     for query in range(len(nearest)):
@@ -56,16 +56,16 @@ def _shortlist(
 
 @kernel
 def _measure(
-    starts: Array,
-    columns: Array,
-    values: Array,
-    row_starts: Array,
-    row_columns: Array,
-    row_values: Array,
-    lengths: Array,
-    spread: Array,
-    squared: Array,
-    nearest: Array,
+    starts: Indices,
+    columns: Indices,
+    values: Floats,
+    row_starts: Indices,
+    row_columns: Indices,
+    row_values: Floats,
+    lengths: Floats,
+    spread: Floats,
+    squared: Floats,
+    nearest: Indices,
 ) -> None:
     for query in range(len(nearest)):
         length = 0.0
@@ -82,11 +82,11 @@ def _measure(
             spread[columns[entry]] = 0
 
 
-def _parts(matrix: Sparse) -> tuple[Array, Array, Array]:
+def _parts(matrix: Sparse) -> tuple[Indices, Indices, Floats]:
     return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False), matrix.data
 
 
-def squared_lengths(rows: Sparse) -> Array:
+def squared_lengths(rows: Sparse) -> Floats:
     return rows.power(2).sum(axis=1, dtype=np.float64)
 
 
@@ -94,11 +94,11 @@ def squared_lengths(rows: Sparse) -> Array:
 class InvertedIndex:
     """Rows over the `columns` that they use, rarest column first, and their transpose."""
 
-    columns: Array
-    rank: Array
+    columns: Indices
+    rank: Indices
     rows: Sparse
     postings: Sparse
-    lengths: Array
+    lengths: Floats
 
     @classmethod
     def of(cls, rows: Sparse) -> Self:
@@ -148,7 +148,7 @@ class InvertedIndex:
         return found
 
 
-def _by_rank(rows: Sparse, columns: Array, rank: Array) -> Sparse:
+def _by_rank(rows: Sparse, columns: Indices, rank: Indices) -> Sparse:
     """Renumber the columns by rank, dropping those that the index does not hold."""
     if not len(columns):
         return sp.csr_array((rows.shape[0], 0), dtype=np.float32)

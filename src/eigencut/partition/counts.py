@@ -5,10 +5,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from eigencut.compute.diagnostics import Diagnostics
-from eigencut.compute.errors import (
-    FitWarning,
-    Parameter,
-)
+from eigencut.compute.errors import FitWarning, Parameter
 from eigencut.compute.types import Array
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.graph import adjacency

@@ -6,7 +6,7 @@ import numpy as np
 import torch
 
 from eigencut.compute.torch_device import DeviceArray, TorchDevice, to_host
-from eigencut.compute.types import Array, Matrix
+from eigencut.compute.types import Floats, Matrix
 from eigencut.neighbors.projection import FARTHEST, Projection
 from eigencut.sources.rows import require_finite
 
@@ -36,6 +36,6 @@ def project(device: TorchDevice, projection: Projection, block: Matrix) -> Devic
     return DeviceArray(features)
 
 
-def covariance_product(device: TorchDevice, points: Array) -> Callable[[Array], Array]:
+def covariance_product(device: TorchDevice, points: Floats) -> Callable[[Floats], Floats]:
     held = device.upload(points).double()
     return lambda basis: to_host((held.T @ (held @ device.upload(basis).double())).float())

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 
 from eigencut.compute.torch_device import TorchDevice, to_host
-from eigencut.compute.types import Array, Matrix
+from eigencut.compute.types import Floats, Indices, Matrix
 from eigencut.neighbors.dense_search import CellIndex, Neighbours, Panels
 
 # Queries of one cell that share a product. More reuse its points better but pad its last team more.
@@ -23,7 +23,7 @@ MEDIAN_POINTS = 256
 class DevicePoints:
     """Points on a device, sorted by cell if `sizes` is given."""
 
-    def __init__(self, device: TorchDevice, points: Array, sizes: Array | None = None) -> None:
+    def __init__(self, device: TorchDevice, points: Floats, sizes: Indices | None = None) -> None:
         self.device = device
         self.sizes = np.array([len(points)]) if sizes is None else sizes
         some = np.sort(points[:: len(points) // MEDIAN_POINTS + 1], axis=0)
@@ -100,7 +100,7 @@ class DevicePoints:
         chosen = index[:-1].view(len(queries), -1).gather(1, place)
         return chosen.masked_fill_(~best.isfinite(), -1)
 
-    def _teams(self, visit_starts: Array) -> Iterator[tuple[Tensor, int]]:
+    def _teams(self, visit_starts: Indices) -> Iterator[tuple[Tensor, int]]:
         """Yield the bounds of the visits and points of a batch of teams, and its largest cell.
 
         Cells come in order of size, so that little of a batch is padding.
@@ -134,7 +134,7 @@ def _least(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
     return scores.topk(min(count, scores.shape[-1]), largest=False, sorted=False)
 
 
-def scan_points(device: TorchDevice, queries: Matrix, points: Array, count: int) -> Neighbours:
+def scan_points(device: TorchDevice, queries: Matrix, points: Floats, count: int) -> Neighbours:
     return DevicePoints(device, points).search(queries, count)
 
 

@@ -5,14 +5,14 @@ import torch
 from torch.nn.functional import embedding_bag
 
 from eigencut.compute.torch_device import TorchDevice, to_host
-from eigencut.compute.types import Array
+from eigencut.compute.types import Floats
 from eigencut.graph.graph import Graph
 
 
 class DeviceVectors:
     """A `laplacian.VectorBlock`. Its steps never wait for the device."""
 
-    def __init__(self, device: TorchDevice, graph: Graph, vectors: Array) -> None:
+    def __init__(self, device: TorchDevice, graph: Graph, vectors: Floats) -> None:
         self.device = device
         self.starts = device.upload(graph.starts[:-1]).long()
         self.targets = device.upload(graph.targets).long()
@@ -38,17 +38,17 @@ class DeviceVectors:
         self._step_into_spare(*factors)
         self.vectors, self.spare = self.spare, self.vectors
 
-    def products(self) -> Array:
+    def products(self) -> Floats:
         self._step_into_spare(1.0, 0.0, 0.0)
         weighted = (self.vectors * self.mass).T
         parts = weighted @ self.vectors, weighted @ self.spare, weighted.sum(1)
         return to_host(torch.vstack(parts))
 
-    def rotate(self, rotation: Array, values: Array) -> Array:
+    def rotate(self, rotation: Floats, values: Floats) -> Floats:
         turn = self.device.upload(rotation)
         self.vectors = self.vectors @ turn
         errors = (self.spare @ turn).addcmul_(self.vectors, self.device.upload(values), value=-1)
         return np.sqrt(to_host(errors.square_().mul_(self.mass).sum(0)))
 
-    def result(self) -> Array:
+    def result(self) -> Floats:
         return to_host(self.vectors.float())

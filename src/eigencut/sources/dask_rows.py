@@ -17,13 +17,9 @@ from dask.base import compute
 from dask.delayed import delayed
 
 from eigencut.compute.backend import Backend
-from eigencut.compute.errors import (
-    DATA,
-    InputError,
-    Part,
-)
+from eigencut.compute.errors import DATA, InputError
 from eigencut.compute.threads import use_threads
-from eigencut.compute.types import Array, Matrix
+from eigencut.compute.types import Array, Floats, Indices, Mask, Matrix
 from eigencut.sources.rows import (
     ArrayRows,
     BadValue,
@@ -88,12 +84,12 @@ def _apply(
     return apply_at(lambda rows: ArrayRows(rows, backend).map(function), chunk, start)
 
 
-def _pick(indices: Array, chunk: Matrix, start: int) -> Matrix:
+def _pick(indices: Indices, chunk: Matrix, start: int) -> Matrix:
     rows = among(indices, start, chunk.shape[0])
     return chunk if len(rows) == chunk.shape[0] else chunk[rows]
 
 
-def _is_bad(chunk: Matrix, start: int) -> Array:
+def _is_bad(chunk: Matrix, start: int) -> Mask:
     try:
         ArrayRows(chunk).map(check_block)
     except BadValue:
@@ -134,7 +130,7 @@ class DaskRows:
     def is_sparse(self) -> bool:
         return sp.issparse(da.utils.meta_from_array(self.array))
 
-    def take(self, indices: Array, function: BlockFunction | None = None) -> Matrix:
+    def take(self, indices: Indices, function: BlockFunction | None = None) -> Matrix:
         counts = np.diff(np.searchsorted(indices, np.cumsum([0, *self.array.chunks[0]])))
         picked = _over_chunks(self.array, partial(_pick, indices), self._one_row(), counts.tolist())
         picked = picked.blocks[np.flatnonzero(counts)]
@@ -198,7 +194,7 @@ def look_up_lazily(table: Array, anchors: Any) -> Any:
     return _over_chunks(anchors, lambda chunk, _: look_up(table, chunk), table)
 
 
-def tally_on_workers(anchors: Any, n_nodes: int, weights: Array | None) -> Array:
+def tally_on_workers(anchors: Any, n_nodes: int, weights: Floats | None) -> Floats:
     chunks = None if weights is None else da.from_array(weights, anchors.chunks)
     totals = da.map_blocks(
         lambda nodes, weights: tally(nodes, n_nodes, weights),

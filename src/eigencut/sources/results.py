@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from eigencut.compute.types import Array
+from eigencut.compute.types import Array, Floats
 from eigencut.sources import rows
 
 
@@ -11,7 +11,7 @@ def kept(source: Any, values: Any) -> Any:
     return source.keep(values) if hasattr(source, "keep") else values
 
 
-def tally(anchors: Any, n_nodes: int, weights: Array | None) -> Array:
+def tally(anchors: Any, n_nodes: int, weights: Floats | None) -> Floats:
     """`rows.tally`, for anchors that may be lazy."""
     if not rows.is_lazy(anchors):
         return rows.tally(anchors, n_nodes, weights)

@@ -9,13 +9,9 @@ import numpy as np
 import scipy.sparse as sp
 
 from eigencut.compute.backend import BLOCK_VALUES, HOST, Backend
-from eigencut.compute.errors import (
-    InputError,
-    Parameter,
-    Part,
-)
+from eigencut.compute.errors import InputError, Parameter, Part
 from eigencut.compute.threads import fill_blocks, map_blocks
-from eigencut.compute.types import Array, Matrix
+from eigencut.compute.types import Array, Floats, Indices, Matrix
 from eigencut.sources.halves import widened
 
 # A pure function of one block of rows, with one result a row.
@@ -106,7 +102,7 @@ class Rows(Protocol):
     @property
     def is_sparse(self) -> bool: ...
 
-    def take(self, indices: Array, function: BlockFunction | None = None) -> Matrix:
+    def take(self, indices: Indices, function: BlockFunction | None = None) -> Matrix:
         """Return the rows at ascending `indices`, or `function` of them. They must be finite."""
 
     def map(self, function: BlockFunction) -> Any:
@@ -128,7 +124,7 @@ class ArrayRows:
     def is_sparse(self) -> bool:
         return sp.issparse(self.array)
 
-    def take(self, indices: Array, function: BlockFunction | None = None) -> Matrix:
+    def take(self, indices: Indices, function: BlockFunction | None = None) -> Matrix:
         whole = len(indices) == self.shape[0]
         with naming_first_bad_row(lambda: self.map(check_block)):
             if function is None:
@@ -156,7 +152,7 @@ class ArrayRows:
         return self.backend.block_rows(self.shape[1])
 
 
-def tally(anchors: Array, n_nodes: int, weights: Array | None) -> Array:
+def tally(anchors: Indices, n_nodes: int, weights: Floats | None) -> Floats:
     """The weight of the rows at each node, followed by that of the rows at -1."""
     totals = np.zeros(n_nodes + 1)
     for start in range(0, len(anchors), BLOCK_VALUES):
@@ -166,7 +162,7 @@ def tally(anchors: Array, n_nodes: int, weights: Array | None) -> Array:
     return np.roll(totals, -1)
 
 
-def look_up(table: Array, anchors: Array, out: Array | None = None) -> Array:
+def look_up(table: Array, anchors: Indices, out: Array | None = None) -> Array:
     """`table[anchors]`, without the 64-bit copy of all anchors that NumPy would make.
 
     `out` may be `anchors` itself.

@@ -11,7 +11,7 @@ import scipy.sparse as sp
 from eigencut.compute import progress
 from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.threads import within_one_batch
-from eigencut.compute.types import Array, Matrix
+from eigencut.compute.types import Array, Indices, Matrix
 from eigencut.sources.rows import (
     ArrayRows,
     BlockFunction,
@@ -72,7 +72,7 @@ def regrouped(
         yield join(held)
 
 
-def among(indices: Array, first_row: int, n_rows: int) -> Array:
+def among(indices: Indices, first_row: int, n_rows: int) -> Indices:
     """The ascending `indices` that lie in a run of rows, counted from its start."""
     low, high = np.searchsorted(indices, [first_row, first_row + n_rows])
     return indices[low:high] - first_row
@@ -112,7 +112,7 @@ class StreamedRows:
     def is_sparse(self) -> bool:
         return sp.issparse(self.example)
 
-    def take(self, indices: Array, function: BlockFunction | None = None) -> Matrix:
+    def take(self, indices: Indices, function: BlockFunction | None = None) -> Matrix:
         picked = (piece[among(indices, at, piece.shape[0])] for at, piece in numbered(self.parts))
         size = self._batch(sample_block_rows(self.shape[1], self.backend))
         with naming_first_bad_row(lambda: self.map(check_block)):

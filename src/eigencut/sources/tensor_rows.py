@@ -9,7 +9,7 @@ import torch
 from eigencut.compute.backend import Backend
 from eigencut.compute.threads import fill_blocks
 from eigencut.compute.torch_device import DeviceArray, to_host
-from eigencut.compute.types import Array, Matrix
+from eigencut.compute.types import Array, Indices, Matrix
 from eigencut.sources.rows import (
     ArrayRows,
     BlockFunction,
@@ -53,7 +53,7 @@ class TensorRows:
     def is_sparse(self) -> bool:
         return False
 
-    def take(self, indices: Array, function: BlockFunction | None = None) -> Matrix:
+    def take(self, indices: Indices, function: BlockFunction | None = None) -> Matrix:
         places = torch.tensor(indices, dtype=torch.int64, device=self.tensor.device)
         with naming_first_bad_row(lambda: self.map(check_block)):
             if function is None:

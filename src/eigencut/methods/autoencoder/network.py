@@ -16,7 +16,7 @@ from torch.optim.adam import adam
 
 from eigencut.compute.progress import report
 from eigencut.compute.torch_device import to_host
-from eigencut.compute.types import Array
+from eigencut.compute.types import Floats, Indices
 from eigencut.methods.autoencoder.similarity import BLOCK_POINTS, Inputs
 from eigencut.methods.autoencoder.training import Training
 
@@ -43,11 +43,11 @@ _thread_setting = threading.Lock()
 class Encoded:
     """Each point's code, and the mean squared error of each round of steps."""
 
-    code: Array
-    losses: Array
+    code: Floats
+    losses: Floats
 
 
-def encode(inputs: Inputs, copies: Array, training: Training, rng: np.random.Generator) -> Encoded:
+def encode(inputs: Inputs, copies: Floats, training: Training, rng: np.random.Generator) -> Encoded:
     """Train with Adam on batches drawn by weight, and return every point's code."""
     device, n_steps, batch_size = (
         torch.device(training.device),
@@ -55,7 +55,7 @@ def encode(inputs: Inputs, copies: Array, training: Training, rng: np.random.Gen
         training.batch_size,
     )
 
-    def shown(rows: Array) -> Tensor:
+    def shown(rows: Indices) -> Tensor:
         return torch.from_numpy(inputs(rows)).to(device)
 
     # Inputs are made for whole batches, but for several at a time, which is cheaper.
@@ -84,7 +84,7 @@ def encode(inputs: Inputs, copies: Array, training: Training, rng: np.random.Gen
     return Encoded(np.concatenate(code), np.array([steps.mean() for steps in rounds]))
 
 
-def _runs(values: Array, length: int) -> list[Array]:
+def _runs(values: Indices, length: int) -> list[Indices]:
     return np.split(values, range(length, len(values), length))
 
 
@@ -105,7 +105,7 @@ def _own_settings(device: torch.device) -> Iterator[None]:
             torch.set_num_threads(threads)
 
 
-def _layer(weights: Array, device: torch.device) -> tuple[Tensor, Tensor]:
+def _layer(weights: Floats, device: torch.device) -> tuple[Tensor, Tensor]:
     learned = partial(torch.tensor, dtype=torch.float32, device=device, requires_grad=True)
     return learned(weights), learned(np.zeros(len(weights)))
 

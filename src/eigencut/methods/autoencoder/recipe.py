@@ -4,13 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigencut.compute.errors import (
-    InputError,
-    Parameter,
-)
+from eigencut.compute.errors import InputError, Parameter
 from eigencut.compute.extras import needs_extra
 from eigencut.compute.progress import stage
-from eigencut.compute.types import Array
+from eigencut.compute.types import Floats, Indices
 from eigencut.graph.building import Source
 from eigencut.methods import default
 from eigencut.methods.autoencoder.similarity import Gaussian, Similarity, centred, diffused
@@ -37,8 +34,8 @@ class Options:
 @dataclass(frozen=True)
 class Result:
     clustering: Clustering
-    losses: Array
-    landmark_rows: Array
+    losses: Floats
+    landmark_rows: Indices
 
 
 def cluster(source: Source, count: int, landmarks: LandmarkOptions, options: Options) -> Result:
@@ -61,10 +58,11 @@ def cluster(source: Source, count: int, landmarks: LandmarkOptions, options: Opt
             w = link_matrix(placed.nearest.index, shares, len(placed.landmarks))
         # 3 and 4. The degrees of W^T W, and S = W D^(-1/2).
         s = Similarity.normalised(w, copies)
+    losses: Floats = np.empty(0)
     # 5. Train the autoencoder on the columns of S, or take the SVD that it approximates.
     with stage("eigenvectors" if options.training is None else "training", diagnostics.seconds):
         if options.training is None:
-            spectrum, losses = s.singular(count), np.empty(0)
+            spectrum = s.singular(count)
         else:
             inputs, exponent = diffused(s, count) if options.diffuse else (centred(s), 0)
             diagnostics.facts["diffusion_steps"] = exponent

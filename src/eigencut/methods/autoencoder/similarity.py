@@ -15,13 +15,13 @@ import scipy.sparse as sp
 from scipy.spatial.distance import cdist
 
 from eigencut.compute.threads import fill_blocks, map_blocks
-from eigencut.compute.types import Array, Matrix, Sparse
+from eigencut.compute.types import Floats, Indices, Matrix, Sparse
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.neighbors.projection import unit_rows
 from eigencut.sources.rows import to_dense
 
 # What an autoencoder is shown for the points with these numbers, in float32.
-Inputs = Callable[[Array], Array]
+Inputs = Callable[[Indices], Floats]
 
 # Points in a block of a dense W: a few megabytes.
 BLOCK_POINTS = 1024
@@ -46,16 +46,16 @@ NEGLIGIBLE = 1e-12
 class Gaussian:
     """W between all points and all landmarks, which are in units of sqrt(2) sigma."""
 
-    points: Array
-    landmarks: Array
+    points: Floats
+    landmarks: Floats
 
     @classmethod
-    def at_median(cls, points: Array, landmarks: Array) -> Self:
+    def at_median(cls, points: Floats, landmarks: Floats) -> Self:
         some = points[:: len(points) // MEDIAN_POINTS + 1]
         unit = np.float32(np.sqrt(2) * np.median(cdist(some, landmarks)) or 1)
         return cls(points / unit, landmarks / unit)
 
-    def block(self, rows: slice | Array) -> Array:
+    def block(self, rows: slice | Indices) -> Floats:
         points, landmarks = self.points[rows], self.landmarks
         lengths = (points * points).sum(1)[:, None] + (landmarks * landmarks).sum(1)
         return np.exp((2 * points @ landmarks.T - lengths).clip(-FARTHEST, 0))
@@ -66,17 +66,17 @@ class Similarity:
     """S is `w` with each point's row times its `scale`. A point counts as `copies` of itself."""
 
     w: Gaussian | Sparse
-    scale: Array
-    copies: Array
+    scale: Floats
+    copies: Floats
 
     @classmethod
-    def normalised(cls, w: Gaussian | Sparse, copies: Array) -> Self:
+    def normalised(cls, w: Gaussian | Sparse, copies: Floats) -> Self:
         """The degrees are W^T (W 1): two passes over the points."""
         plain = cls(w, np.ones(len(copies)), copies)
         totals = plain.sum_blocks(lambda block, rows: copies[rows] @ block)
         return replace(plain, scale=plain.times(totals) ** -0.5)
 
-    def block(self, rows: slice | Array) -> Matrix:
+    def block(self, rows: slice | Indices) -> Matrix:
         if isinstance(self.w, Gaussian):
             return self.w.block(rows) * self.scale[rows, None]
         return self._sparse[rows]
@@ -88,7 +88,7 @@ class Similarity:
     def _block_size(self) -> int:
         return BLOCK_POINTS if isinstance(self.w, Gaussian) else SPARSE_BLOCK_POINTS
 
-    def times(self, vectors: Array) -> Array:
+    def times(self, vectors: Floats) -> Floats:
         """From vectors over the landmarks to vectors over the points."""
         size = self._block_size()
         return fill_blocks(lambda rows: self.block(rows) @ vectors, len(self.scale), size)
@@ -105,7 +105,7 @@ class Similarity:
             operator.add, map_blocks(of_run, n_points, size * (n_points // (MOST_RUNS * size) + 1))
         )
 
-    def gram(self) -> Array:
+    def gram(self) -> Floats:
         """Landmarks by landmarks, with the squared singular values of S as its eigenvalues."""
 
         def term(block: Matrix, rows: slice) -> Matrix:
@@ -122,12 +122,12 @@ class Similarity:
         points = self.times(vectors / np.sqrt(squares.clip(NEGLIGIBLE)))
         return Spectrum((1 - squares).clip(0), points.astype(np.float32), 0.0)
 
-    def ritz(self, code: Array) -> Spectrum:
+    def ritz(self, code: Floats) -> Spectrum:
         """`code`, with the estimates of the Laplacian's eigenvalues that its span gives."""
         # The span is that of D^(1/2) code. It is made orthonormal through its small Gram matrix.
         roots, weights = np.sqrt(self.copies) / self.scale, self.copies / self.scale
 
-        def overlaps(block: Matrix, rows: slice) -> Array:
+        def overlaps(block: Matrix, rows: slice) -> Floats:
             spanning = code[rows] * roots[rows, None]
             return spanning.T @ spanning
 

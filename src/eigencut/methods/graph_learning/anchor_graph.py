@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from eigencut.compute.types import Array
+from eigencut.compute.types import Floats, Indices, Mask
 from eigencut.methods.landmarks.bipartite import Bipartite, Singular, adaptive_weights
 from eigencut.neighbors.dense_search import Neighbours, exact_neighbours
 from eigencut.neighbors.projection import unit_rows
@@ -15,16 +15,16 @@ from eigencut.neighbors.projection import unit_rows
 class AnchorGraph:
     """`z1` links points to anchors, and `z2` anchors to anchors. Only `live` ones are linked to."""
 
-    points: Array
-    anchors: Array
+    points: Floats
+    anchors: Floats
     n_neighbors: int
-    live: Array
+    live: Mask
     z1: Bipartite
     z2: Bipartite
 
     @classmethod
     def of(
-        cls, points: Array, copies: Array, anchors: Array, nearest: Neighbours, n_neighbors: int
+        cls, points: Floats, copies: Floats, anchors: Floats, nearest: Neighbours, n_neighbors: int
     ) -> Self:
         live, weights = np.ones(len(anchors), bool), adaptive_weights(nearest.squared, n_neighbors)
         z1 = Bipartite(nearest.index, weights, copies, len(anchors))
@@ -39,7 +39,7 @@ class AnchorGraph:
         copies = np.append(z1.copies, z2.copies[self.live])
         return Bipartite(index, weights, copies, len(self.anchors)).singular(count, rng)
 
-    def distances(self, embedding: Singular, equal_lengths: bool) -> Array:
+    def distances(self, embedding: Singular, equal_lengths: bool) -> Floats:
         """|f_i - g_j|^2 along Z1's links, where F above G is the embedding's left vectors."""
         axes = embedding.axes
         g = self.z2.matrix() @ axes
@@ -54,7 +54,7 @@ class AnchorGraph:
         weights = (self.z1.weights + beta * p.weights) / (1 + beta)
         return replace(self, z1=replace(self.z1, weights=weights))
 
-    def retiring(self, anchors: Array) -> Self | None:
+    def retiring(self, anchors: Indices) -> Self | None:
         """Link the points of these anchors to others. None if too few others would be left."""
         live, index, weights = self.live.copy(), self.z1.index.copy(), self.z1.weights.copy()
         live[anchors], width = False, index.shape[1]
@@ -68,7 +68,7 @@ class AnchorGraph:
         return replace(self, live=live, z1=replace(self.z1, index=index, weights=weights), z2=z2)
 
 
-def _between_anchors(anchors: Array, live: Array, n_neighbors: int, width: int) -> Bipartite:
+def _between_anchors(anchors: Floats, live: Mask, n_neighbors: int, width: int) -> Bipartite:
     """Z2, padded with links of no weight to Z1's `width`, so that the two stack."""
     found = exact_neighbours(anchors, anchors[live], min(n_neighbors + 2, live.sum()))
     others = found[:, 1:] if live.sum() > 1 else found  # the nearest is the anchor itself

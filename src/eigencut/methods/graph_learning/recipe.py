@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from eigencut.compute.progress import report, stage
-from eigencut.compute.types import Array, Sparse
+from eigencut.compute.types import Floats, Indices, Labels, Sparse
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.graph.building import Source
 from eigencut.methods import default
@@ -17,6 +17,7 @@ from eigencut.methods.landmarks.bipartite import (
 )
 from eigencut.methods.landmarks.placing import Landmarked, LandmarkOptions, place_landmarks
 from eigencut.model.fitted import Clustering
+from eigencut.neighbors.kmeans import group_totals
 
 # As the embedding collapses, its distances tie and gamma vanishes. This floor, a share of a
 # point's squared length and above the solver's error, then makes the weights uniform.
@@ -53,8 +54,8 @@ class Learned:
 class Result:
     clustering: Clustering
     graph: Sparse
-    objective: Array
-    landmark_rows: Array
+    objective: Floats
+    landmark_rows: Indices
 
 
 def cluster(source: Source, count: int, landmarks: LandmarkOptions, options: Options) -> Result:
@@ -125,6 +126,6 @@ def learn(placed: Landmarked, count: int, options: Options, rng: np.random.Gener
     return Learned(p, objective, spectrum, int(np.count_nonzero(~z.live)), bool(strays.any()))
 
 
-def _sizes(parts: Array, copies: Array) -> Array:
+def _sizes(parts: Labels, copies: Floats) -> Floats:
     """The weight of each point's component."""
-    return np.bincount(parts, copies)[parts]
+    return group_totals(parts, copies)[parts]

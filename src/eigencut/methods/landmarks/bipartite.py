@@ -9,11 +9,12 @@ from scipy.sparse.csgraph import connected_components
 
 from eigencut.compute.jit import kernel
 from eigencut.compute.threads import map_blocks, rows_per_block
-from eigencut.compute.types import Array, Sparse
+from eigencut.compute.types import Floats, Indices, Labels, Sparse
 from eigencut.eigen.multilevel import solve
 from eigencut.graph.affinity import directed_graph
 from eigencut.graph.graph import Graph
 from eigencut.neighbors.distances import group_by
+from eigencut.neighbors.kmeans import group_totals
 
 # The landmarks are few, so their eigenvectors can be nearly exact.
 TOLERANCE = 1e-4
@@ -22,13 +23,13 @@ SPARE_VECTORS = 6
 LEAST_SINGULAR = 1e-3
 
 
-def neighbour_margins(squared: Array, count: int) -> Array:
+def neighbour_margins(squared: Floats, count: int) -> Floats:
     """e[count] - e[j] for the `count` smallest of each row's ascending squared distances e."""
     count = min(count, squared.shape[1] - 1)
     return squared[:, count : count + 1].astype(np.float64) - squared[:, :count]
 
 
-def adaptive_weights(squared: Array, count: int) -> Array:
+def adaptive_weights(squared: Floats, count: int) -> Floats:
     """Nie's adaptive neighbours: the margins, scaled to sum to one. Ties share equally."""
     margins, weights = neighbour_margins(squared, count), np.zeros(squared.shape)
     weights[:, : margins.shape[1]] = margins
@@ -36,7 +37,7 @@ def adaptive_weights(squared: Array, count: int) -> Array:
     return weights / weights.sum(axis=1, keepdims=True)
 
 
-def project_on_simplex(values: Array) -> Array:
+def project_on_simplex(values: Floats) -> Floats:
     """For each row, the nearest non-negative row that sums to one."""
     values = values - values.max(axis=1, keepdims=True)  # or large values would swamp the one
     sums = np.sort(values, axis=1)[:, ::-1].cumsum(axis=1)
@@ -44,7 +45,7 @@ def project_on_simplex(values: Array) -> Array:
     return (values - level).clip(0)
 
 
-def link_matrix(index: Array, weights: Array, n_landmarks: int) -> Sparse:
+def link_matrix(index: Indices, weights: Floats, n_landmarks: int) -> Sparse:
     """Points by landmarks, with no stored zeros."""
     links = directed_graph(index, weights, n_landmarks)
     links.eliminate_zeros()
@@ -58,12 +59,12 @@ class Singular:
     `landmarks` holds the right vectors over those square roots; one with no links is at the origin.
     """
 
-    values: Array
-    landmarks: Array
+    values: Floats
+    landmarks: Floats
     residual: float
 
     @property
-    def axes(self) -> Array:
+    def axes(self) -> Floats:
         """A point's row of the left vectors is its links times this."""
         return (self.landmarks / self.values.clip(LEAST_SINGULAR)).astype(np.float32)
 
@@ -76,15 +77,15 @@ class Bipartite:
     sparse products would take most of the time, so kernels work on these arrays.
     """
 
-    index: Array
-    weights: Array
-    copies: Array
+    index: Indices
+    weights: Floats
+    copies: Floats
     n_landmarks: int
 
     def matrix(self) -> Sparse:
         return link_matrix(self.index, self.weights, self.n_landmarks)
 
-    def components(self) -> Array:
+    def components(self) -> Labels:
         """Number each point's connected component. A landmark with no links is not one."""
         of_landmark = connected_components(self._gram, connection="strong")[1]
         return of_landmark[self._nodes.max(axis=1)]
@@ -99,7 +100,7 @@ class Bipartite:
         landmarks[linked] = spectrum.vectors[:, :count] / np.sqrt(self._unit)
         return Singular(values, landmarks, spectrum.residual)
 
-    def distances(self, axes: Array, landmarks: Array, length: float = 0) -> Array:
+    def distances(self, axes: Floats, landmarks: Floats, length: float = 0) -> Floats:
         """The squared length of each link, with a point at its links times `axes`.
 
         With a `length`, each point is first scaled to that distance from the origin.
@@ -114,9 +115,9 @@ class Bipartite:
         return squared
 
     @cached_property
-    def _sums(self) -> Array:
+    def _sums(self) -> Floats:
         weights = self.weights * self.copies[:, None]
-        return np.bincount(self.index.ravel(), weights.ravel(), self.n_landmarks)
+        return group_totals(self.index.ravel(), weights.ravel(), self.n_landmarks)
 
     @property
     def _unit(self) -> float:
@@ -124,7 +125,7 @@ class Bipartite:
         return float(self.copies.sum()) / self.n_landmarks
 
     @cached_property
-    def _nodes(self) -> Array:
+    def _nodes(self) -> Indices:
         """`index`, numbered among the landmarks that have links, and -1 where there is no link."""
         numbers = np.cumsum(self._sums > 0, dtype=np.int32) - 1
         return np.where(self.weights > 0, numbers[self.index], np.int32(-1))
@@ -143,13 +144,13 @@ class Bipartite:
 
 @kernel
 def _join_landmarks(
-    nodes: Array,
-    weights: Array,
-    shares: Array,
-    links: Array,
-    link_starts: Array,
-    sums: Array,
-    gram: tuple[Array, Array, Array],
+    nodes: Indices,
+    weights: Floats,
+    shares: Floats,
+    links: Indices,
+    link_starts: Indices,
+    sums: Floats,
+    gram: tuple[Floats, Indices, Indices],
 ) -> None:
     values, targets, starts = gram
     width, end = nodes.shape[1], 0
@@ -171,13 +172,13 @@ def _join_landmarks(
 
 @kernel
 def _measure_links(
-    index: Array,
-    weights: Array,
-    axes: Array,
-    landmarks: Array,
+    index: Indices,
+    weights: Floats,
+    axes: Floats,
+    landmarks: Floats,
     length: float,
-    place: Array,
-    squared: Array,
+    place: Floats,
+    squared: Floats,
 ) -> None:
     for point in range(len(index)):
         place[:] = 0

@@ -3,7 +3,7 @@
 import numpy as np
 
 from eigencut.compute.backend import HOST, Backend
-from eigencut.compute.types import Array
+from eigencut.compute.types import Floats, Indices, Labels
 from eigencut.neighbors.kmeans import group_means, kmeans, lloyd
 
 # Landmarks need only cover the data, so k-means stops early and runs on a sample.
@@ -14,8 +14,8 @@ VARIANCE_POINTS = 8192
 
 
 def kmeans_landmarks(
-    points: Array, weights: Array, count: int, rng: np.random.Generator, backend: Backend = HOST
-) -> Array:
+    points: Floats, weights: Floats, count: int, rng: np.random.Generator, backend: Backend = HOST
+) -> Floats:
     some = _sample(len(points), count, rng)
     return kmeans(
         points[some], weights[some], count, rng, rounds=KMEANS_ROUNDS, backend=backend
@@ -23,30 +23,30 @@ def kmeans_landmarks(
 
 
 def random_landmarks(
-    points: Array, weights: Array, count: int, rng: np.random.Generator, backend: Backend = HOST
-) -> Array:
+    points: Floats, weights: Floats, count: int, rng: np.random.Generator, backend: Backend = HOST
+) -> Floats:
     return points[rng.choice(len(points), count, replace=False, p=weights / weights.sum())]
 
 
 def kdtree_landmarks(
-    points: Array, weights: Array, count: int, rng: np.random.Generator, backend: Backend = HOST
-) -> Array:
+    points: Floats, weights: Floats, count: int, rng: np.random.Generator, backend: Backend = HOST
+) -> Floats:
     return group_means(points, weights, _kdtree_blocks(points, weights, count))
 
 
 def refined_landmarks(
-    points: Array, weights: Array, count: int, rng: np.random.Generator, backend: Backend = HOST
-) -> Array:
+    points: Floats, weights: Floats, count: int, rng: np.random.Generator, backend: Backend = HOST
+) -> Floats:
     """The kd-tree's, moved by k-means: the mean of a block that spans clusters lies in none."""
     means, some = kdtree_landmarks(points, weights, count, rng), _sample(len(points), count, rng)
     return lloyd(points[some], weights[some], means, KMEANS_ROUNDS, backend=backend).points
 
 
-def _sample(n_points: int, n_landmarks: int, rng: np.random.Generator) -> Array:
+def _sample(n_points: int, n_landmarks: int, rng: np.random.Generator) -> Indices:
     return np.sort(rng.permutation(n_points)[: SAMPLE_PER_LANDMARK * n_landmarks])
 
 
-def _kdtree_blocks(points: Array, weights: Array, count: int) -> Array:
+def _kdtree_blocks(points: Floats, weights: Floats, count: int) -> Labels:
     """Number `count` equal blocks, split along the features of largest variance in turn."""
     some = slice(None, None, len(points) // VARIANCE_POINTS + 1)
     offsets = points[some] - np.average(points[some], axis=0, weights=weights[some])

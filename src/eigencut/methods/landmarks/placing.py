@@ -7,12 +7,9 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.extmath import randomized_svd
 
-from eigencut.compute.errors import (
-    InputError,
-    Parameter,
-)
+from eigencut.compute.errors import InputError, Parameter
 from eigencut.compute.progress import stage
-from eigencut.compute.types import Array, Matrix
+from eigencut.compute.types import Floats, Indices, Matrix
 from eigencut.graph.building import MOST_ASKED_EDGES, Built, Source, network_of, represent
 from eigencut.graph.graph import Graph
 from eigencut.methods.landmarks.bipartite import adaptive_weights, link_matrix
@@ -52,10 +49,10 @@ class Landmarked:
     """
 
     chosen: Representatives
-    points: Array
-    landmarks: Array
+    points: Floats
+    landmarks: Floats
     nearest: Neighbours
-    stand_ins: Array
+    stand_ins: Indices
 
     def network(self, n_neighbors: int) -> Built:
         """Link each point to the stand-ins of its landmarks: the graph that `recut` cuts."""
@@ -100,7 +97,7 @@ def place_landmarks(
 
 def _dense_points(
     chosen: Representatives, pca: bool, rng: np.random.Generator
-) -> tuple[Array, Callable[[Matrix], Array]]:
+) -> tuple[Floats, Callable[[Matrix], Floats]]:
     """The representatives as a dense array, and the function that puts other rows beside them."""
     space = chosen.space
     if not sp.issparse(chosen.points):
@@ -120,7 +117,7 @@ def _dense_points(
             ".",
         )
 
-    def reduce(rows: Matrix) -> Array:
+    def reduce(rows: Matrix) -> Floats:
         points = to_dense(rows[:, used] @ axes.T)
         return unit_rows(points) if space.cosine else points
 

@@ -4,16 +4,16 @@ from typing import Any
 
 import numpy as np
 
-from eigencut.compute.types import Array
+from eigencut.compute.types import Floats
 from eigencut.eigen.multilevel import NULL
 
 
-def has_more_parts(values: Array, count: int) -> bool:
+def has_more_parts(values: Floats, count: int) -> bool:
     """Whether the graph falls into more than `count` parts: each has an eigenvalue of zero."""
     return bool(np.count_nonzero(values < NULL) > count)
 
 
-def jumps(values: Array, counts: range) -> list[dict[str, Any]]:
+def jumps(values: Floats, counts: range) -> list[dict[str, Any]]:
     """Score each of `counts` by the ratio of the next eigenvalue to its last one, best first.
 
     The first eigenvalue is always zero, so one cluster is the answer only when no other can be.

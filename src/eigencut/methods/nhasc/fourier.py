@@ -4,10 +4,10 @@ import numpy as np
 import scipy.sparse as sp
 
 from eigencut.compute.threads import fill_blocks, rows_per_block
-from eigencut.compute.types import Array, Matrix
+from eigencut.compute.types import Floats, Matrix
 
 
-def fourier_features(points: Matrix, sigma: float, count: int, rng: np.random.Generator) -> Array:
+def fourier_features(points: Matrix, sigma: float, count: int, rng: np.random.Generator) -> Floats:
     """z = sqrt(2 / count) cos(P x + b), with P from N(0, 1 / sigma^2) and b uniform on a turn."""
     if sp.issparse(points):  # a hashed vocabulary leaves most columns empty
         points = points[:, np.unique(points.indices)]

@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from eigencut.compute.threads import fill_blocks, rows_per_block
-from eigencut.compute.types import Array, Matrix
+from eigencut.compute.types import Floats, Indices, Matrix
 from eigencut.sources.rows import to_dense
 
 
@@ -17,17 +17,17 @@ class Pairs:
     A point at the origin has a cosine of zero with every other.
     """
 
-    squared: Array
-    cosines: Array
+    squared: Floats
+    cosines: Floats
 
 
-def all_others(n_points: int) -> Array:
+def all_others(n_points: int) -> Indices:
     """For each point, the numbers of all the rest."""
     columns = np.arange(n_points - 1, dtype=np.int32)
     return columns + (columns >= np.arange(n_points)[:, None])
 
 
-def measure_pairs(points: Matrix, index: Array) -> Pairs:
+def measure_pairs(points: Matrix, index: Indices) -> Pairs:
     products = _products(points, index)
     own = _products(points, np.arange(len(index))[:, None])[:, 0]
     lengths = np.where(own > 0, np.sqrt(own), np.inf)
@@ -35,12 +35,12 @@ def measure_pairs(points: Matrix, index: Array) -> Pairs:
     return Pairs(squared, products / lengths[:, None] / lengths[index])
 
 
-def _products(points: Matrix, index: Array) -> Array:
+def _products(points: Matrix, index: Indices) -> Floats:
     n_points, count = index.shape
     if count >= n_points - 1:
         return np.take_along_axis(to_dense(points @ points.T), index, axis=1)
 
-    def of_block(rows: slice) -> Array:
+    def of_block(rows: slice) -> Floats:
         if sp.issparse(points):
             return np.stack([(points[rows] * points[to]).sum(1) for to in index[rows].T], axis=1)
         return (points[index[rows]] @ points[rows, :, None])[..., 0]
@@ -49,13 +49,13 @@ def _products(points: Matrix, index: Array) -> Array:
     return fill_blocks(of_block, n_points, rows_per_block(work))
 
 
-def gaussian(squared: Array, scale: Array | float) -> Array:
+def gaussian(squared: Floats, scale: Floats | float) -> Floats:
     """exp(-squared / (2 scale^2)), and zero where the scale is not positive."""
     with np.errstate(all="ignore"):
         return np.where(scale > 0, np.nan_to_num(np.exp(squared / (-2 * scale * scale))), 0)
 
 
-def heaviest(index: Array, weights: Array, count: int) -> tuple[Array, Array]:
+def heaviest(index: Indices, weights: Floats, count: int) -> tuple[Indices, Floats]:
     """Keep each row's `count` largest weights."""
     if count >= index.shape[1]:
         return index, weights

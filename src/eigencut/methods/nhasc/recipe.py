@@ -4,11 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from eigencut.compute.errors import (
-    FitWarning,
-    InputError,
-    Parameter,
-)
+from eigencut.compute.errors import FitWarning, InputError, Parameter
 from eigencut.compute.progress import stage
 from eigencut.eigen.multilevel import solve
 from eigencut.graph import affinity
