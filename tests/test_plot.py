@@ -3,6 +3,7 @@ import pytest
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from scipy import sparse
+from sklearn import config_context
 from sklearn.datasets import make_blobs
 from sklearn.neighbors import KNeighborsClassifier, kneighbors_graph
 
@@ -38,6 +39,21 @@ def test_separate_clusters_are_drawn_apart(X, affinity):
     points, labels = drawn(SpectralClustering(6, affinity=affinity, random_state=0).fit(X), X)
     assert len(points) == 240
     assert KNeighborsClassifier().fit(points, labels).score(points, labels) == 1
+
+
+def test_one_cloud_is_drawn_as_one_however_it_is_cut():
+    cloud = np.random.default_rng(0).normal(size=(300, 10))
+    halves, fifths = (SpectralClustering(k, random_state=0).fit(cloud) for k in (2, 5))
+    points, labels = drawn(fifths, cloud)
+    np.testing.assert_array_equal(points, drawn(halves, cloud)[0])
+    assert KNeighborsClassifier().fit(points, labels).score(points, labels) < 0.95
+
+
+def test_frames_as_output_do_not_matter():
+    graph = kneighbors_graph(WIDE, 10)
+    model = SpectralClustering(6, affinity="precomputed", random_state=0).fit(graph)
+    with config_context(transform_output="pandas"):
+        assert drawn(model, graph)[0].shape == (240, 2)
 
 
 def test_a_sample_of_large_data_keeps_a_rare_cluster():

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from eigencut.estimators.graph_learning import GraphLearningClustering
     from eigencut.estimators.loading import load
     from eigencut.estimators.nhasc import NHASC
+    from eigencut.estimators.table_clustering import TableClustering
 
 __all__ = [
     "NHASC",
@@ -20,6 +21,7 @@ __all__ = [
     "GraphLearningClustering",
     "SpectralClustering",
     "SpectralEmbedding",
+    "TableClustering",
     "load",
     "plot",
     "spectral_clustering",

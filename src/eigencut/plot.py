@@ -38,7 +38,7 @@ _TSNE_ITERATIONS, _TSNE_ANGLE = 350, 0.8
 # So that a rare cluster can be seen.
 _MIN_ROWS_PER_CLUSTER = 20
 # A flat projection that keeps this share of the variance is the most truthful picture.
-_FLAT_SHARE = 0.8
+_FLAT_SHARE = 0.5
 # t-SNE needs more rows than its perplexity of 30.
 _MIN_TSNE_ROWS = 50
 # The number of principal components that its authors advise.
@@ -95,9 +95,9 @@ def clusters(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     """Plot the rows that `model` was fitted on in two dimensions, coloured by cluster.
 
     Two columns are drawn as they are. Wider data is projected on its principal components if
-    two of them hold most of its variance, and is laid out by t-SNE if not, which shows
-    who is near whom but not how far apart clusters are. Large data is sampled, in a way that
-    keeps small clusters in view.
+    two of them hold most of its variance, and is laid out by t-SNE if not, which shows who is
+    near whom but not how far apart clusters are. The clusters have no part in the layout.
+    Large data is sampled, in a way that keeps small clusters in view.
 
     Parameters
     ----------
@@ -107,6 +107,8 @@ def clusters(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     ax : Axes, optional
         Where to draw. The default is a new figure.
     """
+    if hasattr(model, "clusterer_"):
+        model, X = model.clusterer_, model._features(X)
     labels = model.labels_
     X = sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X)
     if X.shape[0] != len(labels):
@@ -117,7 +119,7 @@ def clusters(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     shown = labels[rows]
 
     ax = ax or _new_axes()
-    palette = np.array(colours(model.n_clusters_))
+    palette = np.array([*colours(model.n_clusters_), _FAINT])  # the last for the label -1
     size = np.clip(20_000 / len(rows), 2, 30)
     x, y = points.T
     ax.scatter(x, y, c=palette[shown], s=size, alpha=0.8, linewidths=0, rasterized=True)
@@ -125,6 +127,8 @@ def clusters(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     sampled = f"\n{len(rows):,} of {len(labels):,} rows" if len(rows) < len(labels) else ""
     ax.set(xticks=[], yticks=[], xlabel=method + sampled)
     ax.spines[:].set_visible(False)
+    if method.startswith("principal"):
+        ax.set_aspect("equal", "datalim")  # stretching the weaker one would widen its gaps
     return ax
 
 
@@ -140,7 +144,7 @@ def _number_clusters(ax: Axes, points: np.ndarray, labels: np.ndarray) -> None:
     is_covered = np.zeros(len(points), bool)
     outline = patheffects.withStroke(linewidth=3, foreground="white")
     style: dict[str, Any] = {"ha": "center", "va": "center", "path_effects": [outline]}
-    for cluster in np.unique(labels)[:_NUMBERED_CLUSTERS]:
+    for cluster in np.unique(labels[labels >= 0])[:_NUMBERED_CLUSTERS]:
         members = np.flatnonzero(labels == cluster)
         offsets = np.square(relative[members] - np.median(relative[members], axis=0)).sum(axis=1)
         best = members[np.lexsort((offsets, is_covered[members]))[0]]
@@ -159,26 +163,28 @@ def _lay_out(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray, str]:
         if X.shape[1] == 2:
             return rows, values, "the two columns"
         flat = _components(values, 2)
-        if flat.var(axis=0).sum() >= _FLAT_SHARE * values.var(axis=0).sum():
-            return rows, flat, "principal components"
+        shown, whole = flat.var(axis=0).sum(), values.var(axis=0).sum()
+        if shown >= _FLAT_SHARE * whole:
+            share = shown / whole if whole else 1
+            return rows, flat, f"principal components, with {share:.0%} of the variance"
 
     rows = _sample(model.labels_, _TSNE_ROWS)
-    embedding = normalize(model.transform(X)[rows] if is_graph else model.transform(X[rows]))
-    # The embedding alone shrinks a well-separated cluster to a dot, so something must spread it.
     if is_graph:
+        # A graph has no features. Its embedding shrinks a cluster to a dot, which needs spreading.
+        embedding = normalize(np.asarray(model.transform(X))[rows])
         spread = _JITTER * np.random.default_rng(0).normal(size=(len(rows), 2))
+        values, subject = np.hstack([embedding, spread]), "the spectral embedding, jittered"
     else:
+        # Not the embedding, which pulls clusters apart even where they touch.
         features = normalize(X[rows]) if sparse.issparse(X) else X[rows]
-        spread = _components(features.astype(float), _TSNE_WIDTH)
-        spread /= np.sqrt(spread.var(axis=0).sum()) or 1
-    values = np.hstack([embedding, spread])
-    subject = "the spectral embedding" + (", jittered" if is_graph else " and the features")
+        values, subject = _components(features.astype(float), _TSNE_WIDTH), "the features"
     if len(rows) < _MIN_TSNE_ROWS:
         return rows, _components(values, 2), f"principal components of {subject}"
     from sklearn.manifold import TSNE
 
     tsne = TSNE(max_iter=_TSNE_ITERATIONS, angle=_TSNE_ANGLE, random_state=0)
-    return rows, tsne.fit_transform(values), f"t-SNE of {subject}"
+    points = np.asarray(tsne.fit_transform(values))
+    return rows, points, f"t-SNE of {subject}: gaps are not to scale"
 
 
 def _components(values: Any, width: int) -> np.ndarray:
@@ -192,8 +198,9 @@ def _components(values: Any, width: int) -> np.ndarray:
 def _sample(labels: np.ndarray, size: int) -> np.ndarray:
     """About `size` rows in random order, so that no cluster is painted over another."""
     random = np.random.default_rng(0)
+    labels = labels + 1
     sizes = np.bincount(labels)
-    floor = min(_MIN_ROWS_PER_CLUSTER, size / len(sizes))
+    floor = min(_MIN_ROWS_PER_CLUSTER, size / np.count_nonzero(sizes))
     chances = np.maximum(size / len(labels), floor / np.maximum(sizes, 1)).astype(np.float32)
     draws = random.random(len(labels), dtype=np.float32)
     return random.permutation(np.flatnonzero(draws < chances[labels]))

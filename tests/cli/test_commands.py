@@ -100,6 +100,22 @@ def test_json_counts_rows_with_empty_cells(run):
     assert sum(cluster["size"] for cluster in summary["clusters"]) == 150
 
 
+def test_a_weight_and_a_described_column(run):
+    summary = json.loads(run("cluster customers.csv -k 2 --weight region=20 --describe age --json"))
+    assert {each["name"] for each in summary["clusters"]} == {"region: north", "region: south"}
+    assert "Described only: age." in summary["notes"]
+
+
+def test_long_columns_of_words_come_back_as_text(run):
+    words = pl.concat([CUSTOMERS] * 8).with_columns(pl.col("region").replace("north", "n, e"))
+    words.write_csv("long.csv")
+    run("cluster long.csv -k 3 -o out.csv")
+    run("cluster long.csv -k 3 -o out.parquet")
+    lines = Path("out.csv").read_text().splitlines()
+    assert [line.rsplit(",", 2)[0] for line in lines] == words.write_csv().splitlines()
+    assert pl.read_parquet("out.parquet")["region"].equals(words["region"], check_dtypes=True)
+
+
 def test_a_pipeline(run, monkeypatch):
     monkeypatch.setattr("sys.stdin", io.TextIOWrapper(io.BytesIO(CUSTOMERS.write_csv().encode())))
     assert recovers(pl.read_csv(run("cluster - -k 3 -o -").encode())["cluster"])
@@ -207,6 +223,8 @@ def test_single_cells(run):
         ("cluster customers.csv -k 500 -o a.csv", "500"),
         ("cluster customers.csv --encoding zip", "text encoding"),
         ("cluster customers.csv --colour", "--colour"),
+        ("cluster customers.csv --weight age", "as in income=2"),
+        ("cluster customers.csv --exclude age,income,region", "with --columns or --text."),
         ("cluster points.npy --text a", "for tables"),
         ("predict customers.csv customers.csv", "customers.csv"),
     ],
@@ -281,7 +299,7 @@ def test_demo(run):
 
 def test_the_view_of_streamed_rows_counts_the_whole_file(run, monkeypatch):
     figures = []
-    monkeypatch.setattr("eigencut.report.page._VIEWED_ROWS", 60)
+    monkeypatch.setattr("eigencut.cli.report._VIEWED_ROWS", 60)
     monkeypatch.setattr("matplotlib.figure.Figure.savefig", lambda f, *_, **__: figures.append(f))
     run("cluster points.npy -k 3 --report report.html")
     assert figures[0].axes[0].get_xlabel() == "the two columns\n60 of 150 rows"

@@ -50,6 +50,8 @@ def cluster(
     columns: opt.Columns = None,
     exclude: opt.Exclude = None,
     text: opt.Text = None,
+    describe: opt.Describe = None,
+    weight: opt.Weight = None,
     scale: opt.Scale = None,
     graph: opt.Graph = False,
     use_rep: opt.UseRep = None,
@@ -90,7 +92,15 @@ def cluster(
     run_cluster(
         data,
         ReadOptions(header_row, separator, mark, encoding, sheet, array, graph, chosen),
-        ColumnOptions(chosen, tuple(exclude or ()), tuple(text or ()), scale, use_rep),
+        ColumnOptions(
+            chosen,
+            tuple(exclude or ()),
+            tuple(text or ()),
+            scale,
+            use_rep,
+            tuple(describe or ()),
+            opt.weights(weight),
+        ),
         MethodChoice(
             method, {name: value for name, value in parameters.items() if value is not None}
         ),
@@ -149,7 +159,9 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (ValueError, TypeError, ImportError) as error:
         if os.environ.get("EIGENCUT_DEBUG"):
             raise
-        return _fail(str(error))
+        from eigencut.cli.wording import for_command_line
+
+        return _fail(for_command_line(error))
 
 
 def _fail(message: str, status: int = 1) -> int:

@@ -20,7 +20,7 @@ from eigencut.compute.progress import stage
 from eigencut.io.formats import output_format
 from eigencut.io.reading import read
 from eigencut.io.writing import check_writable, write
-from eigencut.tables.dataset import ColumnOptions, Dataset, ReadOptions
+from eigencut.tables.dataset import ColumnOptions, Dataset, ReadOptions, Table
 
 
 def run_cluster(
@@ -35,20 +35,22 @@ def run_cluster(
     import_sklearn_without_pandas()
     if destinations.report:
         with needs_extra("cli", "--report"):
-            from eigencut.report.page import write_report
+            from eigencut.cli.report import write_report
     seconds: dict[str, float] = {}
     reading = replace(reading, streamed=scheduler is not None)
     with showing_progress(), connected(scheduler):
         dataset = _read(source, reading, destinations, seconds)
         with stage("preparing columns", seconds):
             features = _placed(learn_features(dataset, columns), scheduler)
-        model = method.estimator(features.is_graph)
+        model = method.for_table(columns) if features.table else method.estimator(features.is_graph)
         with stage("clustering", seconds), in_option_terms():
-            labels = gathered(model.fit(features.values).labels_)
+            labels = gathered(model.fit(features.input).labels_)
         outcome = Outcome(source, dataset, features, model, labels, True, seconds)
         _write_rows(outcome, destinations)
         if destinations.model:
-            model.save(destinations.model, metadata=features.metadata())
+            if features.recipe:
+                model._preparation = features.recipe
+            model.save(destinations.model)
         if destinations.report:
             with stage("drawing the report", seconds):
                 write_report(destinations.report, outcome)
@@ -76,7 +78,7 @@ def run_predict(
         # The columns have been matched, and scikit-learn would warn that an array has no names.
         vars(model).pop("feature_names_in_", None)
         with stage("predicting", seconds), in_option_terms():
-            labels = gathered(model.predict(features.values))
+            labels = gathered(model.predict(features.input))
         outcome = Outcome(source, dataset, features, model, labels, False, seconds)
         _write_rows(outcome, destinations)
     print_outcome(outcome, destinations)
@@ -93,6 +95,10 @@ def _read(
         dataset = read(source, reading)
         if destinations.output:
             check_writable(destinations.output, dataset)
+        if isinstance(dataset, Table) and dataset.dialect:
+            from eigencut.tables.columns import compacted
+
+            return replace(dataset, cells=compacted(dataset.cells))
     return dataset
 
 
@@ -105,7 +111,7 @@ def _write_rows(outcome: Outcome, destinations: Destinations) -> None:
     if is_written and not is_streamed(outcome.features.values):
         with stage("confidence", outcome.seconds):
             confidence = list(confidence)
-    elif destinations.report and not is_written:
+    elif destinations.report and not is_written and not outcome.features.table:
         with stage("confidence", outcome.seconds):
             deque(confidence, maxlen=0)
     if output:

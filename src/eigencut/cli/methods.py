@@ -6,6 +6,7 @@ from typing import Any
 import eigencut
 from eigencut.cli.options import Method
 from eigencut.cli.wording import OPTIONS
+from eigencut.tables.dataset import ColumnOptions
 
 _PUBLISHED = {
     Method.nhasc: "NHASC",
@@ -18,6 +19,11 @@ _PUBLISHED = {
 class MethodChoice:
     method: Method
     parameters: dict[str, Any]
+
+    def for_table(self, options: ColumnOptions) -> Any:
+        clusterer = self.estimator(is_graph=False)
+        columns = {name: value for name, value in vars(options).items() if name != "use_rep"}
+        return eigencut.TableClustering(clusterer.n_clusters, **columns, clusterer=clusterer)
 
     def estimator(self, is_graph: bool) -> Any:
         method, parameters = self.method, self.parameters

@@ -52,6 +52,16 @@ def _n_clusters(value: str) -> str:
     return value
 
 
+def weights(values: list[str] | None) -> dict[str, float]:
+    pairs = [value.rpartition("=") for value in values or ()]
+    try:
+        if all(name for name, _, _ in pairs):
+            return {name: float(weight) for name, _, weight in pairs}
+    except ValueError:
+        pass
+    raise BadParameter("give a column and a number, as in income=2.", param_hint="'--weight'")
+
+
 Data = Annotated[
     Path,
     Argument(
@@ -97,6 +107,14 @@ Seed = Annotated[int, Option(min=0, metavar="N", help="The same seed gives the s
 Columns = Annotated[list[str] | None, Option(metavar="A,B", help="Use only these columns.")]
 Exclude = Annotated[list[str] | None, Option(metavar="A,B", help="Leave these columns out.")]
 Text = Annotated[list[str] | None, Option(metavar="COLUMN", help="Cluster by this column's words.")]
+Describe = Annotated[
+    list[str] | None,
+    Option(metavar="A,B", help="Profile these columns, but do not cluster on them."),
+]
+Weight = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN=W", help="Make a column count W times as much as one number."),
+]
 Scale = Annotated[
     bool | None,
     Option(help="Scale numbers to unit variance.  [default: unless they share a unit]"),

@@ -87,7 +87,7 @@ def print_outcome(outcome: Outcome, destinations: Destinations) -> None:
     if len(clusters) > _CLUSTERS_SHOWN:
         closing.insert(0, f"And {len(clusters) - _CLUSTERS_SHOWN:,} more: --json lists them all.")
     if not destinations.output:
-        closing.append(f"Add -o FILE to save the {outcome.unit} with their clusters.")
+        closing.append(f"Add -o FILE to save the {outcome.unit}s with their clusters.")
     show(
         [*opening, outcome.choice_of_k(), _cluster_table(clusters[:_CLUSTERS_SHOWN]), *closing],
         on_stderr=destinations.rows_to_stdout,

@@ -8,6 +8,7 @@ HOMES = {
     "SpectralClustering": "clustering",
     "spectral_clustering": "clustering",
     "SpectralEmbedding": "embedding",
+    "TableClustering": "table_clustering",
     "NHASC": "nhasc",
     "GraphLearningClustering": "graph_learning",
     "AutoencoderClustering": "autoencoder",

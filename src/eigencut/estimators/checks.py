@@ -122,7 +122,9 @@ def _checked_array(X: Any) -> Any:
         if "string" not in str(error):
             raise
         raise InputError(
-            DATA, f" holds text, but must hold numbers ({error}). Drop or encode the text first."
+            DATA,
+            f" holds text, but must hold numbers ({error}). ",
+            PythonOnly("TableClustering takes a table with text and categories."),
         ) from None
     return checked
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from eigencut.estimators import public_name
 from eigencut.estimators.base import SpectralEstimator
+from eigencut.estimators.table_clustering import TableClustering
 from eigencut.model.archive import NewerFile
 from eigencut.model.schema import Saved, read_model
 
@@ -36,4 +37,5 @@ def _restored(saved: Saved) -> Any:
         raise ValueError("it names no estimator")
     estimator = kind(**saved.parameters)
     estimator._restore(saved)
-    return estimator
+    is_of_table = isinstance(saved.preparation, dict) and saved.preparation.get("preparation")
+    return TableClustering._around(estimator) if is_of_table else estimator

@@ -82,6 +82,7 @@ def _with_numbers(table: Table) -> pl.DataFrame:
     """Delimited text has no types, so columns that are plainly numbers are given them here."""
     if table.dialect is None:
         return table.cells
+    table = replace(table, cells=flattened(table.cells))
     parsed = with_plain_numbers(table, table.cells.columns)
     return pl.DataFrame([_as_numbers(parsed, text) for text in table.cells])
 

@@ -30,7 +30,7 @@ def write_delimited(file: IO[bytes], path: Path, batches: Iterator[Batch]) -> li
     elif extension(path) == ".csv" and dialect.separator == "\t":
         dialect = replace(dialect, separator=",")
     header = pl.DataFrame([[heading or None] for heading in first.headings], orient="col")
-    rows = (flattened(b.table.cells).hstack(b.results) for b in chain([first], batches))
+    rows = (b.table.cells.hstack(b.results) for b in chain([first], batches))
     options: dict[str, Any] = {
         "include_header": False,
         "separator": dialect.separator,
@@ -42,7 +42,7 @@ def write_delimited(file: IO[bytes], path: Path, batches: Iterator[Batch]) -> li
         for part in chain([header], rows):
             # Delimited input goes back byte for byte. Other text must not turn into formulas.
             if table.dialect is None:
-                part, n_guarded = _without_formulas(part)
+                part, n_guarded = _without_formulas(flattened(part))
                 n_formulas += n_guarded
             if dialect.encoding == "utf-8" and stream is file:
                 part.write_csv(file, **options)

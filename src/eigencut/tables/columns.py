@@ -1,17 +1,38 @@
 """What kind of values a column holds, and those values cleaned."""
 
-from dataclasses import dataclass
+import re
+from collections import Counter
+from dataclasses import dataclass, replace
 from typing import Literal
 
+import numpy as np
 import polars as pl
 
-from eigencut.tables.dataset import Table
-from eigencut.tables.numbers import is_missing, is_number, read_numbers, sample
+from eigencut.compute.errors import InputError
+from eigencut.tables.dataset import EXCLUDE, Table
+from eigencut.tables.names import canonical
+from eigencut.tables.numbers import (
+    SAMPLE_COLUMNS,
+    SAMPLE_ROWS,
+    has_leading_zeros,
+    is_missing,
+    is_number,
+    read_numbers,
+    sample,
+)
+from eigencut.tables.scaling import ascending
 
 Kind = Literal["number", "category", "vector", "text"]
 
 # More values than this are names rather than groups, such as towns or products.
 MAX_CATEGORIES = 50
+# Numbers with more values than this lie close enough together to be a measurement.
+_MOST_COUNTS = 10
+# A count has this many rows for each value. In a short table, measurements are few too.
+_COUNT_REPEATS = 4
+# Pixels, embeddings and spectra have at least this many columns, all named alike.
+_SIGNAL_COLUMNS = 16
+_SIGNAL_NAME_SHARE = 0.9
 # Above this share of numbers, the other cells are slips. Below it the column is a code.
 _NUMBER_SHARE = 0.9
 # An odd value seen this often, such as "3+", was meant.
@@ -38,6 +59,8 @@ _CLEANED = (
 )
 # These are fair answers to a question, so they stay categories.
 _LEVEL = pl.when(~is_missing(_CLEANED) | _CLEANED.is_in(["none", "unknown"])).then(_CLEANED)
+# The spellings of a flag.
+NO, YES = ("0", "no", "false", "n"), ("1", "yes", "true", "y")
 
 
 @dataclass(frozen=True)
@@ -47,25 +70,97 @@ class Column:
     name: str
     kind: Kind
     values: pl.Series
+    # As the table has them, for showing.
+    cells: pl.Series
+
+    def take(self, rows: np.ndarray) -> "Column":
+        if len(rows) == len(self.values):
+            return self
+        return replace(self, values=self.values[rows], cells=self.cells[rows])
 
 
 def read_column(table: Table, name: str, kind: Kind) -> Column:
+    return Column(name, kind, _cleaned(table, name, kind), table.cells[name])
+
+
+def _cleaned(table: Table, name: str, kind: Kind) -> pl.Series:
     cells = table.cells[name]
     if kind == "number":
-        return Column(
-            name, kind, _as_days(table, name) if is_date(cells) else read_numbers(table, name)
-        )
+        return _as_days(table, name) if is_date(cells) else read_numbers(table, name)
     if kind == "vector":
-        return Column(name, kind, _as_vectors(table, name))
+        return _as_vectors(table, name)
     if is_unusable(cells):
         raise ValueError(f"Column {name!r} holds {cells.dtype} values, which cannot be clustered.")
     text = cells.cast(pl.String)
     if kind == "text":
-        return Column(name, kind, text.str.normalize("NFKC").set(is_missing(text), None))
+        return text.str.normalize("NFKC").set(is_missing(text), None)
     # Each spelling is cleaned once, however many rows have it.
-    spellings = text.unique()
+    spellings = text.unique(maintain_order=True)
     levels = spellings.to_frame().select_seq(_LEVEL).to_series()
-    return Column(name, kind, text.replace_strict(spellings, levels, return_dtype=pl.String))
+    dtype = pl.Enum(levels.drop_nulls().unique(maintain_order=True))
+    return text.replace_strict(spellings, levels.cast(dtype), return_dtype=dtype)
+
+
+def compacted(cells: pl.DataFrame) -> pl.DataFrame:
+    """The same cells, with each long column of a few words in a sixteenth of the memory."""
+    if cells.height <= SAMPLE_ROWS:
+        return cells
+    return pl.DataFrame([_as_enum(each) if _are_few_words(each) else each for each in cells])
+
+
+def _are_few_words(cells: pl.Series) -> bool:
+    is_few = cells.dtype == pl.String and 0 < sample(cells).n_unique() <= MAX_CATEGORIES
+    return is_few and not any(
+        holds(cells) for holds in (is_numeric, is_date, is_vector, has_leading_zeros)
+    )
+
+
+def _as_enum(cells: pl.Series) -> pl.Series:
+    return cells.cast(pl.Enum(cells.drop_nulls().unique(maintain_order=True)))
+
+
+def common_levels(values: pl.Series) -> tuple[list[str], np.ndarray]:
+    """A category's commonest values and their counts. Spelling does not decide a tie."""
+    counts = np.bincount(values.drop_nulls().to_physical().to_numpy())
+    order = np.argsort(-counts, kind="stable")[: min(MAX_CATEGORIES, np.count_nonzero(counts))]
+    return _spellings(values)[order].to_list(), counts[order]
+
+
+def level_codes(values: pl.Series, levels: list[str]) -> np.ndarray:
+    """The position of each value among the levels, or one past the last if it is not there."""
+    positions = {level: at for at, level in enumerate(levels)}
+    if is_flag(levels):
+        for level, at in list(positions.items()):
+            positions = dict.fromkeys(YES if level in YES else NO, at) | positions
+    known = [positions.get(each, len(levels)) for each in _spellings(values).to_list()]
+    physical = values.to_physical().cast(pl.UInt32).fill_null(len(known)).to_numpy()
+    return np.array([*known, len(levels)], np.uint8)[physical]
+
+
+def _spellings(values: pl.Series) -> pl.Series:
+    assert isinstance(values.dtype, pl.Enum)
+    return values.dtype.categories
+
+
+def is_flag(levels: list[str]) -> bool:
+    return len(levels) <= 2 and all(level in YES + NO for level in levels)
+
+
+def is_discrete(ordered: np.ndarray, n_rows: int) -> bool:
+    """Whether ascending numbers are a code or a small count, rather than a measurement."""
+    n_values = np.count_nonzero(np.diff(ordered)) + 1
+    return bool(n_values <= min(_MOST_COUNTS, n_rows // _COUNT_REPEATS))
+
+
+def are_signal(numbers: list[Column]) -> bool:
+    """Whether the columns sample one thing, as pixels do, rather than answer many questions."""
+    stems = Counter(re.sub(r"[\d\W_]+", "", canonical(column.name)) for column in numbers)
+    if len(numbers) < _SIGNAL_COLUMNS or max(stems.values()) < _SIGNAL_NAME_SHARE * len(numbers):
+        return False
+    some = numbers[:: len(numbers) // SAMPLE_COLUMNS + 1]
+    n_rows = len(some[0].values)
+    n_counts = sum(is_discrete(ascending(sample(each.values).to_numpy()), n_rows) for each in some)
+    return 2 * n_counts < len(some)
 
 
 def is_unusable(cells: pl.Series) -> bool:
@@ -156,9 +251,11 @@ def _as_vectors(table: Table, name: str) -> pl.Series:
             raise ValueError(f"{table.place(odd[0], name)} is not a list of numbers.")
     lengths = _lengths(cells).unique().sort()
     if len(lengths) != 1:
-        raise ValueError(
+        raise InputError(
             f"The lists in column {name!r} must have one length, "
-            f"but have {lengths.head(5).to_list() or 'no items'}. Leave it out with --exclude."
+            f"but have {lengths.head(5).to_list() or 'no items'}. Leave it out with ",
+            EXCLUDE,
+            ".",
         )
     if isinstance(cells.dtype, pl.List):
         empty_as_null = pl.when(pl.first().list.len() > 0).then(pl.first())

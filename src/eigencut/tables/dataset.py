@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from eigencut.compute.errors import Parameter
+
 if TYPE_CHECKING:
     import polars as pl
 
@@ -13,6 +15,10 @@ if TYPE_CHECKING:
 
 STANDARD_STREAM = "-"
 NOT_DELIMITED = ""
+# For messages.
+COLUMNS, DESCRIBE, EXCLUDE, TEXT = (
+    Parameter(name, spelt=f"{name}=") for name in ("columns", "describe", "exclude", "text")
+)
 
 
 @dataclass(frozen=True)
@@ -43,6 +49,8 @@ class ColumnOptions:
     text: tuple[str, ...] = ()
     scale: bool | None = None
     use_rep: str | None = None
+    describe: tuple[str, ...] = ()
+    weights: dict[str, float] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Column names, matched as people type them and listed as they read them."""
 
 import difflib
+import re
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable
@@ -11,6 +12,11 @@ _NAMES_LISTED = 40
 
 def canonical(name: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def words(name: str) -> str:
+    """The name in lower-case words: CustomerID and customer_id both give "customer id"."""
+    return canonical(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name))
 
 
 def find_columns(wanted: Iterable[str], names: list[str]) -> list[str]:
@@ -37,12 +43,12 @@ def match_columns(needed: list[str], names: list[str]) -> list[str]:
     found = {name: _look_up(name, real) for name in needed}
     if absent := [name for name, match in found.items() if match is None]:
         raise ValueError(
-            f"The model needs columns that the file lacks: {listing(absent)}. "
-            f"The file has: {listing(names)}."
+            f"The model needs columns that the table lacks: {listing(absent)}. "
+            f"The table has: {listing(names)}."
         )
     matches = [match for match in found.values() if match]
     if shared := [name for name, count in Counter(matches).items() if count > 1]:
-        raise ValueError(f"The model needs two columns called {shared[0]!r}, but the file has one.")
+        raise ValueError(f"The model needs two columns called {shared[0]!r}, but there is one.")
     return matches
 
 

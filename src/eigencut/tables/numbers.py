@@ -6,7 +6,8 @@ from typing import TypeVar
 
 import polars as pl
 
-from eigencut.tables.dataset import Table
+from eigencut.compute.errors import InputError
+from eigencut.tables.dataset import EXCLUDE, Table
 
 # Enough cells to tell what a column holds, and few enough to cost nothing.
 SAMPLE_ROWS = 1000
@@ -147,7 +148,9 @@ def _undecorated(text: pl.Series) -> pl.Series:
 
 
 def _not_a_number(table: Table, name: str, row: int) -> ValueError:
-    return ValueError(
+    return InputError(
         f"{table.place(row, name)} holds {str(table.cells[name][row])[:40]!r}, which is not a "
-        "finite number. Correct or empty the cell, or leave the column out with --exclude."
+        "finite number. Correct or empty the cell, or leave the column out with ",
+        EXCLUDE,
+        ".",
     )

@@ -1,135 +1,194 @@
 """What sets each cluster apart from the table as a whole."""
 
-from dataclasses import dataclass
+from collections import Counter
+from dataclasses import dataclass, replace
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import polars as pl
 from scipy import sparse
 
-from eigencut.tables.columns import Column
-from eigencut.tables.groups import GroupMeans, membership_matrix, number_blocks
-from eigencut.tables.preparation import Encoding, Preparation, encode_levels, encode_text
+from eigencut.tables.columns import Column, common_levels, level_codes
+from eigencut.tables.encoding import Encoding, encode_text
+from eigencut.tables.measures import Groups, Measure, measure_column, standardised
 
-# A mean over this many rows is within 0.03 standard deviations.
-_ROWS_PER_CLUSTER = 1000
-# Hundreds of clusters share this many rows, so that describing them stays quick.
-_MOST_ROWS = 200_000
-# What fits in a report's section, and in one line of the terminal.
-_TRAITS_SHOWN, _TRAITS_IN_HEADLINE = 5, 3
+# What fits in a report's section, in one line of the terminal, and in a name.
+_TRAITS_SHOWN, _TRAITS_IN_HEADLINE, _TRAITS_IN_NAME = 5, 3, 2
 _KEYWORDS_SHOWN, _KEYWORDS_IN_HEADLINE = 8, 5
+_TYPICAL_ROWS = 5
+_PLAIN = "near the average"
 # A smaller difference, in standard deviations, is not worth a reader's attention.
 _MIN_EFFECT = 0.3
-
-# What a mean is of: a column's name and, if it is a category, one of its levels.
-_Measure = tuple[str, str | None]
-
-
-@dataclass(frozen=True)
-class Trait:
-    """A column in which a cluster differs, by `effect` standard deviations."""
-
-    label: str
-    inside: str
-    overall: str
-    effect: float
+# In standard deviations: how far from typical an empty cell or another category is taken to be.
+_MISMATCH = 2.0
+# Keywords are as good from this many texts as from all.
+_VOCABULARY_ROWS = 20_000
 
 
 @dataclass(frozen=True)
 class Profile:
-    traits: list[Trait]
-    keywords: list[str]
+    """For each cluster. `typical_rows` is empty for one that nothing describes."""
 
-    def headline(self) -> str:
-        labels = [trait.label for trait in self.traits[:_TRAITS_IN_HEADLINE]]
-        return ", ".join(self.keywords[:_KEYWORDS_IN_HEADLINE] + labels) or "near the average"
+    sizes: list[float]
+    measures: list[Measure]
+    keywords: list[list[str]]
+    typical_rows: list[list[int]]
+    # The columns that were not clustered on. They describe a cluster, but do not name it.
+    described: list[str]
+
+    @classmethod
+    def from_saved(cls, saved: dict[str, Any]) -> "Profile":
+        return replace(cls(**saved), measures=[Measure(**each) for each in saved["measures"]])
+
+    def to_saved(self) -> dict[str, Any]:
+        return vars(self) | {"measures": [vars(each) for each in self.measures]}
+
+    def traits(self, cluster: int) -> list[Measure]:
+        """The measures in which the cluster differs most, one a column."""
+        best: dict[str, Measure] = {}
+        for measure in sorted(self.measures, key=lambda each: -abs(each.effects[cluster])):
+            effect = measure.effects[cluster]
+            if abs(effect) < _MIN_EFFECT or len(best) == _TRAITS_SHOWN:
+                break
+            if effect > 0 or not measure.level:
+                best.setdefault(measure.column, measure)
+        return list(best.values())
+
+    def added_to(self, clusters: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Each cluster with its name, description, traits, keywords and typical rows."""
+        if not self.measures and not any(self.keywords):
+            return clusters
+        traits = [self.traits(cluster) for cluster in range(len(self.sizes))]
+        summaries = []
+        for cluster, name in enumerate(self._names(traits)):
+            words, found = self.keywords[cluster], traits[cluster]
+            labels = [each.trait(cluster) for each in found]
+            headline = words[:_KEYWORDS_IN_HEADLINE] + labels[:_TRAITS_IN_HEADLINE]
+            figures = [
+                {
+                    "label": label,
+                    "inside": each.written(cluster),
+                    "overall": each.written(-1),
+                    "effect": each.effects[cluster],
+                }
+                for label, each in zip(labels, found, strict=True)
+            ]
+            added: dict[str, Any] = {
+                "name": name,
+                "description": ", ".join(headline) or _PLAIN,
+                "traits": figures,
+                "keywords": words,
+            }
+            if self.typical_rows[cluster]:
+                added["typical_rows"] = self.typical_rows[cluster]
+            summaries.append(clusters[cluster] | (added if self.sizes[cluster] else {}))
+        return summaries
+
+    def _names(self, traits: list[list[Measure]]) -> list[str]:
+        """The first few words of each description, and more where two would be the same."""
+        parts = []
+        for cluster, found in enumerate(traits):
+            own = [each for each in found if each.column not in self.described] or found
+            parts.append(self.keywords[cluster] + [each.trait(cluster) for each in own])
+        lengths = [_TRAITS_IN_NAME + bool(words) for words in self.keywords]
+        for _ in range(_TRAITS_SHOWN):
+            names = [frozenset(each[:length]) for each, length in zip(parts, lengths, strict=True)]
+            uses = Counter(names)
+            lengths = [n + (uses[name] > 1) for n, name in zip(lengths, names, strict=True)]
+        return [
+            ", ".join(each[:length]) or _PLAIN for each, length in zip(parts, lengths, strict=True)
+        ]
+
+    def frame(self) -> pl.DataFrame:
+        """A row for each measure, and a column for each cluster and for all rows."""
+        values = np.array([[*self.sizes, sum(self.sizes)], *(m.values for m in self.measures)])
+        labels = pl.Series("column", ["rows", *(each.label for each in self.measures)])
+        headings = [*map(str, range(len(self.sizes))), "all"]
+        return pl.DataFrame(values, headings, orient="row").insert_column(0, labels)
 
 
 def profile_clusters(
-    columns: list[Column], preparation: Preparation, labels: np.ndarray, n_clusters: int
-) -> list[Profile]:
-    """One profile a cluster, or none if the columns have no meaning to describe."""
-    if all(column.kind == "vector" for column in columns):
-        return []
-    rows, membership = _sample_clusters(labels, n_clusters)
-    numbers = [column for column in columns if column.kind == "number"]
-    means = [GroupMeans.of(block, membership) for block in number_blocks(numbers, rows)]
-    effects = [_effects(each) for each in means]
-    measures: list[_Measure] = [(column.name, None) for column in numbers]
-    keywords: list[list[str]] = [[] for _ in range(n_clusters)]
-    for column, encoding in zip(columns, preparation.encodings, strict=True):
-        if column.kind == "category":
-            means.append(GroupMeans.of(_indicators(encoding, column.values[rows]), membership))
-            effects.append(_only_the_highest(_effects(means[-1])))
-            measures += [(column.name, level) for level in encoding.levels]
-        elif column.kind == "text":
-            found = _keywords(encoding, column.values[rows], membership)
-            keywords = [earlier + terms for earlier, terms in zip(keywords, found, strict=True)]
-    if not measures:
-        return [Profile([], terms) for terms in keywords]
-
-    inside = np.hstack([each.inside for each in means])
-    overall = np.hstack([each.overall for each in means])
-    profiles = []
-    for cluster, effect in enumerate(np.hstack(effects)):
-        strongest = np.argsort(-abs(effect), kind="stable")[:_TRAITS_SHOWN]
-        traits = [
-            _trait(measures[at], inside[cluster, at], overall[at], float(effect[at]))
-            for at in strongest
-            if abs(effect[at]) >= _MIN_EFFECT
-        ]
-        profiles.append(Profile(traits, keywords[cluster]))
-    return profiles
-
-
-def _sample_clusters(labels: np.ndarray, n_clusters: int) -> tuple[np.ndarray, sparse.csr_array]:
-    """Some rows of each cluster, weighted so that large clusters count in full."""
-    sizes = np.bincount(labels, minlength=n_clusters)
-    quota = min(_ROWS_PER_CLUSTER, _MOST_ROWS // n_clusters + 1)
-    # Drawn at random, since a stride can fall in step with a pattern in the file.
-    draws = np.random.default_rng(0).random(len(labels), dtype=np.float32)
-    rows = np.flatnonzero(draws < (quota / np.maximum(sizes, 1)).astype(np.float32)[labels])
-    clusters = labels[rows]
-    weights = sizes[clusters] / np.bincount(clusters)[clusters]
-    return rows, membership_matrix(clusters, n_clusters, weights)
+    columns: list[Column], described: list[Column], encodings: list[Encoding], groups: Groups
+) -> Profile:
+    """`typical_rows` count within the columns."""
+    measures = [each for column in columns + described for each in measure_column(column, groups)]
+    texts = [
+        encode_text(encoding, column.values) / encoding.weight
+        for column, encoding in zip(columns, encodings, strict=True)
+        if column.kind == "text"
+    ]
+    terms = [each.levels for each in encodings if each.kind == "text"]
+    for column in described:
+        if column.kind == "text" and (found := _described_text(column)):
+            texts.append(found[0])
+            terms.append(found[1])
+    keywords: list[list[str]] = [[] for _ in range(groups.count)]
+    fit = np.zeros(len(groups.labels))
+    if texts:
+        keywords, fit = _keywords(sparse.hstack(texts, "csr"), np.concatenate(terms), groups)
+    sizes = np.bincount(groups.labels, groups.weights, groups.count + 1)[:-1]
+    profile = Profile(sizes.tolist(), measures, keywords, [], [each.name for each in described])
+    named = {column.name: column for column in columns + described}
+    order = np.argsort(groups.labels, kind="stable")
+    members = np.split(order, np.bincount(groups.labels, minlength=groups.count).cumsum())
+    positions: dict[str, np.ndarray] = {}
+    for cluster, rows in enumerate(members[: groups.count]):
+        traits, misfit = profile.traits(cluster), -fit[rows]
+        for trait in traits:
+            if trait.column not in positions:
+                positions[trait.column] = _positions(named[trait.column])
+            offsets = _offsets(positions[trait.column][rows], trait.level is None)
+            misfit = misfit + abs(trait.effects[cluster]) * offsets**2
+        is_described = bool(traits or keywords[cluster])
+        best = rows[np.argsort(misfit, kind="stable")[: _TYPICAL_ROWS * is_described]]
+        profile.typical_rows.append(best.tolist())
+    return profile
 
 
-def _indicators(encoding: Encoding, values: pl.Series) -> np.ndarray:
-    return np.where(values.is_null().to_numpy()[:, None], np.nan, encode_levels(encoding, values))
+def _positions(column: Column) -> np.ndarray:
+    if column.kind == "number":
+        return standardised(column)[0]
+    codes = level_codes(column.values, common_levels(column.values)[0])
+    return np.where(column.values.is_null().to_numpy(), np.nan, codes)
 
 
-def _effects(means: GroupMeans) -> np.ndarray:
-    deviation = np.sqrt(means.variance)
-    return (means.inside - means.overall) / np.where(deviation > 0, deviation, np.inf)
+def _offsets(positions: np.ndarray, is_number: bool) -> np.ndarray:
+    """How far each of a cluster's rows is from its median, or from its commonest level."""
+    present = positions[~np.isnan(positions)]
+    if not len(present):
+        return np.zeros(len(positions))
+    if is_number:
+        return np.nan_to_num(positions - np.median(present), nan=_MISMATCH)
+    return _MISMATCH * (positions != np.bincount(present.astype(int)).argmax())
 
 
-def _only_the_highest(effects: np.ndarray) -> np.ndarray:
-    """Zero for all of a category's levels but the one most typical of each cluster."""
-    return effects * (np.arange(effects.shape[1]) == effects.argmax(axis=1, keepdims=True))
+def _described_text(column: Column) -> tuple[Any, np.ndarray] | None:
+    """Its tf-idf and terms, or None if no two rows share a word."""
+    from eigencut.tables.tfidf import Vocabulary
+
+    texts = column.values.fill_null("").to_list()
+    try:
+        vocabulary = Vocabulary.learn(texts[:: len(texts) // _VOCABULARY_ROWS + 1], column.name)
+    except ValueError:
+        return None
+    return vocabulary.encode(texts), vocabulary.terms
 
 
-def _trait(measure: _Measure, inside: float, overall: float, effect: float) -> Trait:
-    name, level = measure
-    if level is not None:
-        return Trait(f"{name}: {level}", f"{inside:.0%}", f"{overall:.0%}", effect)
-    label = f"{'high' if effect > 0 else 'low'} {name}"
-    return Trait(label, _rounded(inside), _rounded(overall), effect)
-
-
-def _keywords(
-    encoding: Encoding, texts: pl.Series, membership: sparse.csr_array
-) -> list[list[str]]:
-    sums, sizes = membership @ encode_text(encoding, texts), membership.sum(axis=1)
+def _keywords(tfidf: Any, terms: np.ndarray, groups: Groups) -> tuple[list[list[str]], np.ndarray]:
+    """Each cluster's keywords, and how much of each row's text is its own cluster's keywords."""
+    n_rows = tfidf.shape[0]
+    entries = groups.weights, (groups.labels, np.arange(n_rows))
+    membership = sparse.csr_array(entries, shape=(groups.count + 1, n_rows))
+    sums, sizes = membership @ tfidf, membership.sum(axis=1)
     sums.sort_indices()
     overall = sums.sum(axis=0) / sizes.sum()
-    keywords = []
-    for size, (start, end) in zip(sizes, pairwise(sums.indptr), strict=True):
-        terms = sums.indices[start:end]
-        excess = sums.data[start:end] / size - overall[terms]
+    keywords, chosen = [], sparse.lil_array(sums.shape)
+    for cluster, (start, end) in enumerate(pairwise(sums.indptr[:-1])):
+        used = sums.indices[start:end]
+        excess = sums.data[start:end] / sizes[cluster] - overall[used]
         best = np.argsort(-excess, kind="stable")[:_KEYWORDS_SHOWN]
-        keywords.append(encoding.levels[terms[best[excess[best] > 0]]].tolist())
-    return keywords
-
-
-def _rounded(value: float) -> str:
-    return f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+        best = best[excess[best] > 0]
+        keywords.append(list(dict.fromkeys(terms[used[best]].tolist())))
+        chosen[cluster, used[best]] = excess[best] / excess[best].max(initial=0)
+    return keywords, tfidf.multiply(chosen.tocsr()[groups.labels]).sum(axis=1)

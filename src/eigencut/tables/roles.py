@@ -2,27 +2,32 @@
 
 import re
 from dataclasses import dataclass
+from numbers import Real
 
 import numpy as np
 import polars as pl
 
+from eigencut.compute.errors import InputError
 from eigencut.tables.columns import (
     MAX_CATEGORIES,
     Column,
     Kind,
+    are_signal,
     is_date,
     is_numeric,
     is_unusable,
     is_vector,
     read_column,
 )
-from eigencut.tables.dataset import ColumnOptions, Table
-from eigencut.tables.names import canonical, find_columns
+from eigencut.tables.dataset import COLUMNS, DESCRIBE, TEXT, ColumnOptions, Table
+from eigencut.tables.names import canonical, find_columns, words
 from eigencut.tables.numbers import SAMPLE_ROWS, has_leading_zeros, sample
 from eigencut.tables.plain_numbers import with_plain_numbers
 
 # Fewer whole numbers than this can be distinct and in order by chance.
 _SERIAL_ROWS = 10
+# Serial numbers that put a file in order have gaps, but fill at least this share of their range.
+_SERIAL_DENSITY = 0.5
 # Telephone, account and card numbers have at least this many digits.
 _ID_DIGITS = 9
 # Names have two or three words, and sentences more.
@@ -31,11 +36,12 @@ _PROSE_WORDS = 4
 # Enough to show why nothing is left, in one line.
 _REASONS_SHOWN = 8
 
-AN_ID = "an id"
+_AN_ID = "an id"
 _A_DATE = "a date or time"
 _CONSTANT = "the same in every row"
 _EARLIER_RESULT = "an earlier result"
 _FREE_TEXT = "free text: use it with --text"
+_WORDS = (_FREE_TEXT, _AN_ID)
 
 _ID_NAME = re.compile(
     r"(^| )(id|uuid|guid|zip|zipcode|zip code|postcode|postal code|phone|telephone|sku|isbn|ssn)$"
@@ -43,10 +49,12 @@ _ID_NAME = re.compile(
     r"(user|customer|client|item|product|order|patient|sample)id)$"
 )
 _SERIAL_NAME = re.compile(r"(^| )(no|nr|num|number|key|code)$")
-_DATE_NAME = re.compile(r"(^| )(date|datetime|timestamp)$|^date ")
+_DATE_NAME = re.compile(r"(^|(?<!\bto) )(date|datetime|timestamp)$|^date ")
 _EVENT_NAME = re.compile(r"\b(joined|created|updated|born|dob|since|signup|day|at|on)$")
 # A spreadsheet date that has lost its format: its count of days, from 1927 to 2064.
 _SPREADSHEET_DAYS = (10_000, 60_000)
+# Those, dates such as 20240131, and seconds or less since 1970.
+_DATE_RANGES = (_SPREADSHEET_DAYS, (19_000_101, 21_001_231), (1e8, np.inf))
 
 
 @dataclass(frozen=True)
@@ -54,6 +62,9 @@ class Selection:
     used: list[Column]
     # The reason, by column name.
     left_out: dict[str, str]
+    # Profiled, but not clustered on.
+    described: list[Column]
+    weights: dict[str, float]
 
 
 def select_columns(table: Table, options: ColumnOptions) -> Selection:
@@ -61,6 +72,15 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
     chosen, excluded, text = (
         find_columns(wanted, names) for wanted in (options.columns, options.exclude, options.text)
     )
+    weights = _weights(options.weights, names)
+    described = find_columns(options.describe, names)
+    if clash := [name for name in described if name in (*chosen, *text, *weights, *excluded)]:
+        raise InputError(
+            f"Column {clash[0]!r} is given to ", DESCRIBE, " and to another option. Choose one."
+        )
+    described += _without([name for name, weight in weights.items() if not weight], excluded)
+    weights = {name: weight for name, weight in weights.items() if weight}
+    excluded = excluded + described
     if chosen or text:
         found: dict[str, Column | str] = dict.fromkeys(names, "not chosen")
         found |= _read_chosen(table, _without(chosen, text + excluded))
@@ -69,19 +89,61 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
         found |= _judge_all(table, _without(names, excluded))
         if not any(isinstance(column, Column) for column in found.values()):
             text = [name for name, why in found.items() if why == _FREE_TEXT]
+    # A weight, like a choice, brings back a column that would be left out.
+    revived = [name for name in weights if isinstance(found[name], str)]
+    found |= _read_as_they_are(table, _without(revived, text + excluded))
     found |= {name: read_column(table, name, "text") for name in _without(text, excluded)}
     found |= dict.fromkeys(excluded, "excluded")
 
     left_out = {name: why for name, why in found.items() if isinstance(why, str)}
+    for name in described:
+        del left_out[name]
     used = [column for column in found.values() if isinstance(column, Column)]
     if not used:
         reasons = "; ".join([f"{name}: {why}" for name, why in left_out.items()][:_REASONS_SHOWN])
-        raise ValueError(
-            f"No column can be clustered on ({reasons}). Name some with --columns or --text."
+        raise InputError(
+            f"No column can be clustered on ({reasons}). Name some with ",
+            COLUMNS,
+            " or ",
+            TEXT,
+            ".",
         )
     # In order of name, so that the order of a file's columns cannot change the result.
     used.sort(key=lambda column: _natural_order(column.name))
-    return Selection(used, left_out)
+    used = _with_flags(table, used) if options.scale is not False else used
+    shown = _with_flags(table, list(_read_as_they_are(table, described).values()))
+    return Selection(used, left_out, shown, {n: weights[n] for n in _without([*weights], excluded)})
+
+
+def _weights(given: dict[str, float], names: list[str]) -> dict[str, float]:
+    weights: dict[str, float] = {}
+    for wanted, weight in given.items():
+        if not isinstance(weight, Real) or not 0 <= weight < np.inf:
+            raise ValueError(
+                f"The weight of {wanted!r} must be a finite number of at least 0, not {weight!r}."
+            )
+        weights |= dict.fromkeys(find_columns([wanted], names), float(weight))
+    return weights
+
+
+def _with_flags(table: Table, columns: list[Column]) -> list[Column]:
+    """Columns of two digits, such as 0 and 1, as the categories that yes and no would be."""
+    numbers = [column for column in columns if column.kind == "number"]
+    if are_signal(numbers):
+        return columns  # the faintest pixels can have two values too
+    flags = {column.name for column in numbers if _is_two_digits(column.values)}
+    return [
+        read_column(table, column.name, "category") if column.name in flags else column
+        for column in columns
+    ]
+
+
+def _is_two_digits(values: pl.Series) -> bool:
+    numbers = values.to_numpy()
+    if not np.isin(numbers[:SAMPLE_ROWS][~np.isnan(numbers[:SAMPLE_ROWS])], range(10)).all():
+        return False
+    distinct = values.drop_nulls().unique()
+    return len(distinct) <= 2 and bool(np.isin(distinct, range(10)).all())
 
 
 def unnamed_features(table: Table, width: int) -> list[str]:
@@ -94,7 +156,7 @@ def unnamed_features(table: Table, width: int) -> list[str]:
     if len(names) == width:
         return names
     numbers = [name for name in names if is_numeric(table.cells[name])]
-    return [name for name in numbers if _judge(table, name) not in (AN_ID, _EARLIER_RESULT)]
+    return [name for name in numbers if _judge(table, name) not in (_AN_ID, _EARLIER_RESULT)]
 
 
 def _without(names: list[str], others: list[str]) -> list[str]:
@@ -111,29 +173,34 @@ def _judge_all(table: Table, names: list[str]) -> dict[str, Column | str]:
 
 def _judge(table: Table, name: str) -> Column | str:
     """The column if it is a feature, or else the reason why not."""
-    cells, words = table.cells[name], _words(name)
+    cells, title = table.cells[name], words(name)
     if is_unusable(cells):
         return "not numbers or text"
     if _is_earlier_result(name, table.cells):
         return _EARLIER_RESULT
-    if _ID_NAME.search(words) or has_leading_zeros(cells):
-        return AN_ID
-    if is_date(cells) or _DATE_NAME.search(words):
+    if _ID_NAME.search(title) or has_leading_zeros(cells):
+        return _AN_ID
+    if is_date(cells):
         return _A_DATE
     column = read_column(table, name, "number" if is_numeric(cells) else "category")
     if not column.values.count():
         return "empty"
     if column.kind == "number":
-        return _why_not_a_quantity(table, column.values, words) or column
+        return _why_not_a_quantity(table, column.values, title) or column
+    if _DATE_NAME.search(title) and column.values.drop_nulls().n_unique() > 2:
+        return _A_DATE
     return _why_not_a_category(column.values) or column
 
 
-def _why_not_a_quantity(table: Table, values: pl.Series, words: str) -> str | None:
+def _why_not_a_quantity(table: Table, values: pl.Series, title: str) -> str | None:
     if values.min() == values.max():
-        return _CONSTANT
-    if _EVENT_NAME.search(words) and values.is_between(*_SPREADSHEET_DAYS).all():
+        # A 1 among empty cells is a tick in a box.
+        return None if values.has_nulls() and values.max() == 1 else _CONSTANT
+    if _EVENT_NAME.search(title) and values.is_between(*_SPREADSHEET_DAYS).all():
         return _A_DATE
-    return AN_ID if _is_serial(table, values, words) else None
+    if _DATE_NAME.search(title) and any(values.is_between(*ends).all() for ends in _DATE_RANGES):
+        return _A_DATE
+    return _AN_ID if _is_serial(table, values, title) else None
 
 
 def _why_not_a_category(values: pl.Series) -> str | None:
@@ -143,9 +210,25 @@ def _why_not_a_category(values: pl.Series) -> str | None:
         return _CONSTANT
     if n_levels <= min(MAX_CATEGORIES, max(2, values.count() // 2)):
         return None
-    if sample(values).str.count_matches(" ").to_numpy().mean() + 1 >= _PROSE_WORDS:
+    if _is_prose(values):
         return _FREE_TEXT
-    return AN_ID if n_levels == values.count() else "too many different values"
+    return _AN_ID if n_levels == values.count() else "too many different values"
+
+
+def _is_prose(values: pl.Series) -> bool:
+    spaces = sample(values).cast(pl.String).str.count_matches(" ").to_numpy()
+    return bool(spaces.mean() + 1 >= _PROSE_WORDS)
+
+
+def _read_as_they_are(table: Table, names: list[str]) -> dict[str, Column]:
+    """As chosen columns, except that values which seldom repeat are text."""
+    columns = _read_chosen(table, names)
+    for name, column in columns.items():
+        if not column.values.count():
+            raise ValueError(f"Column {name!r} is empty.")
+        if column.kind == "category" and _why_not_a_category(column.values) in _WORDS:
+            columns[name] = read_column(table, name, "text")
+    return columns
 
 
 def _read_chosen(table: Table, names: list[str]) -> dict[str, Column]:
@@ -160,11 +243,6 @@ def _kind(cells: pl.Series) -> Kind:
     return "number" if is_quantity else "category"
 
 
-def _words(name: str) -> str:
-    """The name in lower-case words: CustomerID and customer_id both give "customer id"."""
-    return canonical(re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name))
-
-
 def _natural_order(name: str) -> list[str | int]:
     """A key that sorts x2 before x10."""
     parts = re.split(r"(\d+)", canonical(name))
@@ -176,14 +254,14 @@ def _is_earlier_result(name: str, cells: pl.DataFrame) -> bool:
     return match is not None and {f"cluster{match[1]}", f"confidence{match[1]}"} <= {*cells.columns}
 
 
-def _is_serial(table: Table, values: pl.Series, words: str) -> bool:
+def _is_serial(table: Table, values: pl.Series, title: str) -> bool:
     """Whether the numbers are whole and distinct, and look handed out rather than measured."""
     # The first rows rule out nearly every column.
     if not _are_distinct_wholes(values.head(SAMPLE_ROWS)) or not _are_distinct_wholes(values):
         return False
     numbers = values.drop_nulls().to_numpy()
     fewest_digits, most_digits = (len(f"{end:.0f}") for end in (numbers.min(), numbers.max()))
-    if _SERIAL_NAME.search(words) or fewest_digits == most_digits >= _ID_DIGITS:
+    if _SERIAL_NAME.search(title) or fewest_digits == most_digits >= _ID_DIGITS:
         return True
     n_unseen = table.n_rows - len(values)
     is_run = bool(np.ptp(numbers) < len(numbers) + n_unseen)
@@ -192,7 +270,8 @@ def _is_serial(table: Table, values: pl.Series, words: str) -> bool:
     )
     if len(numbers) < _SERIAL_ROWS:
         return is_run and orders_the_file
-    return is_run or orders_the_file
+    is_dense = bool(_SERIAL_DENSITY * np.ptp(numbers) < len(numbers) + n_unseen)
+    return is_run or (is_dense and orders_the_file)
 
 
 def _are_distinct_wholes(values: pl.Series) -> bool:
