@@ -4,6 +4,7 @@ import json
 import pickle
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -192,13 +193,13 @@ def test_a_version_1_file_of_the_command_line_takes_a_frame():
         FRAME.assign(plan="Gold"),
     ],
 )
-@pytest.mark.filterwarnings("always")
 def test_predict_says_when_a_column_has_moved(model, moved, capsys):
     with pytest.warns(UserWarning, match="'(income|plan)' has moved far") as caught:
         model.predict(moved)
     assert [each.filename for each in caught] == [__file__]
     model.save("m")
     moved.to_csv("new.csv", index=False)
+    warnings.simplefilter("always")
     assert main(["predict", "m", "new.csv", "--json"]) == 0
     printed = capsys.readouterr()
     assert json.loads(printed.out)["drift"] == [str(caught[0].message)]
