@@ -54,7 +54,6 @@ SAVED_AS = {
     "blank rows": CLEAN.replace("003", "\n  \n,,,\n003") + "\n\n",
     "trailing separator": CLEAN.replace("\n", ",\n"),
     "trailing separator on rows only": CLEAN.replace("\n", ",\n").replace("age,", "age"),
-    "code fence": f"```csv\n{CLEAN}```\n",
     "space before quotes": CLEAN.replace(",Köln", ', "Köln"'),
 }
 
@@ -96,6 +95,22 @@ def test_a_table_as_people_save_it_reads_like_a_clean_one(load, form):
 def test_the_header_is_found_and_no_row_is_lost(load, content, names, n_rows):
     table = load(content)
     assert (table.cells.columns, table.cells.height) == (names or ["review"], n_rows or 3)
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "last_row"),
+    [
+        ("Tags, by film\nid,tags\n" + "1,a|b\n" * 5, "a.csv", ("1", "a|b")),
+        ("id\ttext\n" + "1\tyes, and no\n" * 5, "a.txt", ("1", "yes, and no")),
+        ("id,town\n" + "1,'s-Hertogenbosch\n2,'t Zandt'\n", "a.csv", ("2", "'t Zandt'")),
+        ("Title\na;b;c\n" + "1,5;2\n3;4;x\n" * 9, "a.csv", ("3", "4", "x")),
+        ("a,b\n" + "1\n2,3\n4,5\n" * 9, "a.csv", ("4", "5")),
+        ("post\n" + "Good\nFine by me\nLate, but good\n" * 9, "a.txt", ("Late, but good",)),
+        ("Results\nx y\n" + "1.5  2.5\n" * 5, "a.dat", ("1.5", "2.5")),
+    ],
+)
+def test_the_separator_is_found(load, content, name, last_row):
+    assert load(content, name).cells.row(-1) == last_row
 
 
 def test_columns_lined_up_with_spaces(load):
@@ -153,6 +168,7 @@ def test_options_settle_the_header(load):
         ('a,b\n1,2\n3,"4\n5,6\n', "Row 3 has a quotation mark"),
         ("land,2020\nA,1.5\nB,2.5\n", "--header-row"),
         ("The parcel came two days late\nA soft blanket\nNice colour\n", "--header-row"),
+        (f"```csv\n{CLEAN}```\n", "code fence"),
         ("size\n1,5\n2,5\n", "--separator"),
         (bytes(range(32)) * 20, "not text"),
         (gzip.compress(CLEAN.encode())[:-12], "damaged"),

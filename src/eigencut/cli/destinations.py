@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
 
-from eigencut.io.formats import output_format
+from eigencut.io.writing import output_format
 from eigencut.tables.dataset import STANDARD_STREAM
 
 

@@ -17,9 +17,8 @@ from eigencut.cli.terminal import print_outcome, showing_progress
 from eigencut.cli.wording import in_option_terms
 from eigencut.compute.extras import needs_extra
 from eigencut.compute.progress import stage
-from eigencut.io.formats import output_format
 from eigencut.io.reading import read
-from eigencut.io.writing import check_writable, write
+from eigencut.io.writing import check_writable, output_format, write
 from eigencut.tables.dataset import ColumnOptions, Dataset, ReadOptions, Table
 
 

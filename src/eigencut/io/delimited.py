@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
@@ -13,52 +12,40 @@ import numpy as np
 import polars as pl
 
 from eigencut.io.edge_attributes import with_plain_weights
-from eigencut.io.header import HeaderFinder
 from eigencut.io.layout import lay_out
 from eigencut.io.limits import LONG_CELL, MAX_CELL_BYTES
+from eigencut.io.separator import SAMPLE_ROWS, SEPARATORS, find_separator, usual
 from eigencut.tables.dataset import Dialect, ReadOptions, Table
 from eigencut.tables.names import column_names
 
 # All of a usual spreadsheet, and a twentieth of a second's work on a large export.
 _DETECTED_BYTES = 16 * 2**20
-# In order of preference: commas come last because they also occur within numbers.
-_SEPARATORS = "\t;|,"
-_NO_SEPARATOR = "\x1f"
-# Enough rows to outvote any title, and enough bytes for a few of the widest.
-_SAMPLE_ROWS = 200
+# Enough for a few of the widest rows.
 _SAMPLE_BYTES = 4 * 2**20
-# Spaces also occur within text, so they separate columns only if nearly all rows agree.
-_SPACE_AGREEMENT = 0.75
-# Titles are short, so this much of a file shows one and the numbers under it.
-_TITLED_BYTES = 500
-_TITLED_COLUMN = re.compile(rb"[^,\n]+(\s+-?\d+(,\d+)?)+")
-# A table pasted from Markdown.
-_FENCED = re.compile(rb"\s*```[^\n]*(\n.*)```\s*", re.DOTALL)
 _COMMENTS = re.compile(rb"(?:[ \t]*(?:[#%][^\n]*|sep=.)?\r?\n)*")
 
 
-def read_delimited(
-    content: bytes, extension: str, options: ReadOptions, find_header: HeaderFinder
-) -> Table:
+def read_delimited(content: bytes, extension: str, options: ReadOptions) -> Table:
     content, encoding = _as_utf8(content, options.encoding)
     if b"\n" not in content[:_SAMPLE_BYTES]:
         content = content.replace(b"\r", b"\n")
-    if fenced := _FENCED.fullmatch(content):
-        content = fenced[1]
+    if content[:_SAMPLE_BYTES].lstrip().startswith(b"```"):
+        raise ValueError("The table is inside a Markdown code fence. Delete the two ``` lines.")
     if options.graph:
         content = with_plain_weights(content)
-    separator = options.separator or _find_separator(content, extension)
+    may_be_spaces = extension not in (".csv", ".tsv")
+    separator = options.separator or find_separator(content[:_SAMPLE_BYTES], may_be_spaces)
     if separator == " ":
         content = _single_spaced(content)
     if options.header_row is None:
         content = _blank_comments(content, separator)
-    dialect = Dialect(separator if separator in _SEPARATORS else ",", encoding)
+    dialect = Dialect(separator if separator in SEPARATORS else ",", encoding)
     # Where commas separate columns, points mark decimals. Semicolons leave it open.
     usual_decimal = options.usual_decimals.get(dialect.separator, None if separator == ";" else ".")
     grid = _grid(content, separator)
     if options.graph and separator == "\t":
         grid = _split_at_spaces(grid)
-    table = lay_out(grid, options, find_header, usual_decimal).table
+    table = lay_out(grid, options, usual_decimal).table
     skipped = _without_blank_lines(table.skipped_records, grid, content, separator)
     table = _with_row_names(table, content, separator)
     notes = () if encoding.startswith("utf") else (f"Read the text as {encoding}.",)
@@ -98,35 +85,8 @@ def _rows(
 
 def _widths(content: bytes, separator: str) -> list[int]:
     """The number of cells in each of the first rows that are not blank."""
-    rows = islice(_rows(content[:_SAMPLE_BYTES], separator), _SAMPLE_ROWS)
+    rows = islice(_rows(content[:_SAMPLE_BYTES], separator), SAMPLE_ROWS)
     return [len(row) for row in rows if "".join(row).strip()] or [1]
-
-
-def _usual_width(widths: list[int]) -> int:
-    return max(Counter(widths).items(), key=lambda item: (item[1], item[0]))[0]
-
-
-def _find_separator(content: bytes, extension: str) -> str:
-    head = content[:_SAMPLE_BYTES]
-    head = re.sub(rb"(?m)^[#%].*", b"", head, count=_SAMPLE_ROWS).strip() or head
-
-    def agreement(text: bytes, separator: str) -> float:
-        widths = _widths(text, separator)
-        usual = _usual_width(widths)
-        return widths.count(usual) / len(widths) if usual > 1 else 0.0
-
-    scores = {separator: agreement(head, separator) for separator in _SEPARATORS}
-    best = max(scores, key=scores.__getitem__)
-    if best == "," and _TITLED_COLUMN.fullmatch(head[:_TITLED_BYTES].rstrip(b",-\r\n")):
-        raise ValueError(
-            "The file could be one column with decimal commas, or two columns under a title. "
-            "Give --separator ';' for the first or --separator ',' for the second."
-        )
-    if scores[best] < 1 and extension not in (".csv", ".tsv"):
-        spaced = agreement(_single_spaced(head), " ")
-        if spaced >= _SPACE_AGREEMENT and spaced > scores[best]:
-            return " "
-    return best if scores[best] else _NO_SEPARATOR
 
 
 def _single_spaced(content: bytes) -> bytes:
@@ -145,7 +105,7 @@ def _blank_comments(content: bytes, separator: str) -> bytes:
     if separator == " ":
         # A remark can have as many words as the table has columns.
         return b"\n" * len(lines) + content[rest:]
-    width = _usual_width(_widths(content[rest : rest + _SAMPLE_BYTES], separator))
+    width = usual(_widths(content[rest : rest + _SAMPLE_BYTES], separator))
     # Names such as "# of rooms" and ids such as "#12" also start with the sign.
     kept = [line if _widths(line, separator)[0] == width else b"" for line in lines]
     return b"".join(line + b"\n" for line in kept) + content[rest:]
@@ -154,7 +114,7 @@ def _blank_comments(content: bytes, separator: str) -> bytes:
 def _grid(content: bytes, separator: str) -> pl.DataFrame:
     widths = _widths(content, separator)
     # A header can be wider than the rows, which may leave off their empty last cells.
-    width = max(widths[: widths.index(_usual_width(widths)) + 1])
+    width = max(widths[: widths.index(usual(widths)) + 1])
     schema = pl.Schema({str(position): pl.String() for position in range(width)})
     # Polars does not see a quotation mark that has a space before it.
     if separator.encode() + b' "' not in content[:_SAMPLE_BYTES]:
@@ -237,7 +197,7 @@ def _with_row_names(table: Table, content: bytes, separator: str) -> Table:
     if not table.headings or table.headings[-1]:
         return table
     names = table.headings[:-1]
-    is_short = names in islice(_rows(content[:_SAMPLE_BYTES], separator), _SAMPLE_ROWS)
+    is_short = names in islice(_rows(content[:_SAMPLE_BYTES], separator), SAMPLE_ROWS)
     first, last = table.cells.to_series(0), table.cells.to_series(-1)
     if not is_short or last.has_nulls() or not first.is_unique().all():
         return table

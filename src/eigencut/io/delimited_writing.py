@@ -12,7 +12,7 @@ from typing import IO, Any
 import polars as pl
 
 from eigencut.io.batches import Batch, flattened
-from eigencut.io.formats import extension, is_gzipped
+from eigencut.sources.formats import extension, is_gzipped
 from eigencut.tables.dataset import Dialect
 from eigencut.tables.names import counted
 

@@ -1,6 +1,5 @@
 """Which row of a grid of text names the columns."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,9 +25,6 @@ class Start:
 
     row: int
     is_header: bool
-
-
-HeaderFinder = Callable[[pl.DataFrame], Start]
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import polars as pl
 
-from eigencut.io.header import HeaderFinder, Start, Top
+from eigencut.io.edges import find_edge_header
+from eigencut.io.header import Start, Top, find_header
 from eigencut.io.limits import LONG_CELL, MAX_CELL_BYTES
 from eigencut.tables.dataset import ReadOptions, Table
 from eigencut.tables.names import column_names, counted
@@ -25,9 +26,7 @@ class Layout:
     positions: list[int]
 
 
-def lay_out(
-    grid: pl.DataFrame, options: ReadOptions, find_header: HeaderFinder, usual_decimal: str | None
-) -> Layout:
+def lay_out(grid: pl.DataFrame, options: ReadOptions, usual_decimal: str | None) -> Layout:
     check_cells(grid)
     file_rows = pl.int_range(1, grid.height + 1, eager=True)
     blank = _blank_rows(grid)
@@ -37,7 +36,8 @@ def lay_out(
     if grid.is_empty():
         raise ValueError("The file has no rows.")
 
-    start = find_header(grid) if options.header_row is None else _given(file_rows, options)
+    find_start = find_edge_header if options.graph else find_header
+    start = find_start(grid) if options.header_row is None else _given(file_rows, options)
     first = start.row + start.is_header
     if first == grid.height:
         raise ValueError("The file has column names but no rows.")

@@ -1,31 +1,24 @@
 """Any supported file as a table, a matrix or an AnnData object."""
 
-from __future__ import annotations
-
 import sys
 import zipfile
 import zlib
 from dataclasses import replace
 from gzip import BadGzipFile
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from eigencut.compute.extras import needs_extra
 from eigencut.io import matrices
-from eigencut.io.formats import extension, input_format
 from eigencut.io.limits import unpack
 from eigencut.sources import stores
+from eigencut.sources.formats import FORMATS, extension, format_of
 from eigencut.tables.dataset import (
     NOT_DELIMITED,
     STANDARD_STREAM,
     Dataset,
     Matrix,
     ReadOptions,
-    Table,
 )
-
-if TYPE_CHECKING:
-    from eigencut.io.header import HeaderFinder
 
 _DAMAGE = (BadGzipFile, EOFError, zipfile.BadZipFile, zlib.error)
 
@@ -53,9 +46,13 @@ def read(path: Path, options: ReadOptions) -> Dataset:
 
 
 def _read(path: Path, options: ReadOptions) -> Dataset:
-    file_format = input_format(path)
+    file_format = format_of(path)
+    if file_format is None:
+        known = ", ".join(each.extensions[0] for each in FORMATS.values())
+        raise ValueError(f"Cannot tell the format of {path.name}. Eigencut reads .tsv, {known}.")
     if options.array and file_format not in ("zarr", "hdf5", "npz"):
         raise ValueError("--array is for .npz, Zarr and HDF5 files.")
+    options = replace(options, graph=options.graph or file_format == "edges")
     match file_format:
         case "zarr":
             return Matrix(stores.stream_zarr(path, options.array), options.graph)
@@ -75,30 +72,24 @@ def _read(path: Path, options: ReadOptions) -> Dataset:
             from eigencut.io.h5ad import read_h5ad
 
             return read_h5ad(path)
-    if options.graph or file_format == "edges":
-        from eigencut.io.edges import find_edge_header, graph_from_table
-
-        table = _read_table(path, replace(options, graph=True), find_edge_header)
-        return graph_from_table(table, options.columns)
-    from eigencut.io.header import find_header
-
-    return _read_table(path, options, find_header)
-
-
-def _read_table(path: Path, options: ReadOptions, find_header: HeaderFinder) -> Table:
-    match input_format(path):
         case "parquet":
             from eigencut.io.parquet import read_parquet
 
             decimal = options.decimal or options.usual_decimals.get(NOT_DELIMITED)
-            return read_parquet(path, replace(options, decimal=decimal))
+            table = read_parquet(path, replace(options, decimal=decimal))
         case "workbook":
             from eigencut.io.workbook import read_workbook
 
-            return read_workbook(path, options, find_header)
-    from eigencut.io.delimited import read_delimited
+            table = read_workbook(path, options)
+        case _:
+            from eigencut.io.delimited import read_delimited
 
-    return read_delimited(_content(path), extension(path), options, find_header)
+            table = read_delimited(_content(path), extension(path), options)
+    if options.graph:
+        from eigencut.io.edges import graph_from_table
+
+        return graph_from_table(table, options.columns)
+    return table
 
 
 def _content(path: Path) -> bytes:

@@ -18,7 +18,6 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
-from eigencut.io.header import HeaderFinder
 from eigencut.io.layout import lay_out
 from eigencut.io.limits import check_archive
 from eigencut.tables.dataset import NOT_DELIMITED, ReadOptions, Sheet, Table
@@ -29,7 +28,7 @@ _FORMAT_ROWS = 20
 _EXACT_INTEGERS = 2**53
 
 
-def read_workbook(path: Path, options: ReadOptions, find_header: HeaderFinder) -> Table:
+def read_workbook(path: Path, options: ReadOptions) -> Table:
     check_archive(path)
     try:
         with path.open("rb") as file:
@@ -47,7 +46,7 @@ def read_workbook(path: Path, options: ReadOptions, find_header: HeaderFinder) -
         )
         for position, column in enumerate(columns)
     )
-    layout = lay_out(grid, options, find_header, options.usual_decimals.get(NOT_DELIMITED))
+    layout = lay_out(grid, options, options.usual_decimals.get(NOT_DELIMITED))
     table = layout.table
     assert table.file_rows is not None
     kept = (table.file_rows - 1).to_list()

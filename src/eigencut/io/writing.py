@@ -1,16 +1,27 @@
 """The rows that were read, with their clusters, in the format of the output's extension."""
 
 import sys
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 
 from eigencut.compute.atomic import atomic_path
 from eigencut.compute.extras import needs_extra
-from eigencut.io.formats import output_format
+from eigencut.sources.formats import FORMATS, extension, format_of
 from eigencut.tables.dataset import STANDARD_STREAM, Annotated, Dataset, Table
+
+
+def output_format(path: Path) -> str:
+    file_format = format_of(path)
+    if file_format is None or not (
+        extension(path) in FORMATS[file_format].writable or str(path) == STANDARD_STREAM
+    ):
+        endings = ", ".join(ending for each in FORMATS.values() for ending in each.writable)
+        raise ValueError(f"Cannot write {path.name}: end its name with {endings}.")
+    return file_format
 
 
 def check_writable(path: Path, dataset: Dataset) -> None:
@@ -18,11 +29,20 @@ def check_writable(path: Path, dataset: Dataset) -> None:
     file_format = output_format(path)
     if file_format == "h5ad" and not isinstance(dataset, Annotated):
         raise ValueError(f"Cannot write {path.name}: only an .h5ad input can be saved as .h5ad.")
-    if file_format not in ("npy", "h5ad"):
-        with needs_extra("cli", f"Writing {path.name}"):
-            from eigencut.io.table_writing import check_fits
+    if file_format in ("npy", "h5ad"):
+        return
+    with needs_extra("cli", f"Writing {path.name}"):
+        from eigencut.io.batches import as_table, flattened
 
-            check_fits(dataset, file_format)
+        if file_format == "workbook":
+            from eigencut.io.workbook_writing import check_fits_sheet
+
+            if isinstance(dataset, Table) and dataset.stream:
+                raise ValueError(
+                    "A streamed table cannot go to a workbook: write .parquet or .csv."
+                )
+            table = as_table(dataset)
+            check_fits_sheet(flattened(table.cells), table.headings)
 
 
 def write(path: Path, dataset: Dataset, labels: np.ndarray, confidence: Any) -> list[str]:
@@ -55,14 +75,33 @@ def _write(path: Path, dataset: Dataset, labels: np.ndarray, confidence: Any) ->
             write_h5ad(scratch, dataset.adata, names, labels, np.concatenate(list(batches)))
         return notes
 
-    from eigencut.io.batches import with_results
-    from eigencut.io.table_writing import write_tables
+    from eigencut.io.batches import flattened, with_results
 
     tables = with_results(dataset, labels, batches, names, file_format)
+    with _opened(path) as file:
+        if file_format == "parquet":
+            from eigencut.io.parquet_writing import write_parquet
+
+            write_parquet(file, tables)
+        elif file_format == "workbook":
+            from eigencut.io.workbook_writing import write_workbook
+
+            (whole,) = tables
+            write_workbook(file, flattened(whole.typed_cells()), whole.headings, whole.table.sheet)
+        else:
+            from eigencut.io.delimited_writing import write_delimited
+
+            notes += write_delimited(file, path, tables)
+    return notes
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[IO[bytes]]:
     if str(path) == STANDARD_STREAM:
-        return notes + write_tables(sys.stdout.buffer, path, tables)
-    with atomic_path(path) as scratch, scratch.open("wb") as file:
-        return notes + write_tables(file, path, tables)
+        yield sys.stdout.buffer
+    else:
+        with atomic_path(path) as scratch, scratch.open("wb") as file:
+            yield file
 
 
 def _write_labels(path: Path, dataset: Dataset, labels: np.ndarray) -> list[str]:
@@ -72,7 +111,7 @@ def _write_labels(path: Path, dataset: Dataset, labels: np.ndarray) -> list[str]
         assert dataset.file_rows is not None
         labels = np.insert(labels, np.searchsorted(dataset.file_rows.to_numpy(), skipped), -1)
         notes = [f"Skipped rows have the label -1 in {path.name}; the first is row {skipped[0]}."]
-    with atomic_path(path) as scratch, scratch.open("wb") as file:
+    with _opened(path) as file:
         np.save(file, labels)
     return notes
 

@@ -11,6 +11,7 @@ import numpy as np
 from eigencut.compute.backend import Backend
 from eigencut.compute.extras import needs_extra
 from eigencut.sources import stores
+from eigencut.sources.formats import format_of
 from eigencut.sources.rows import ArrayRows, Rows, is_lazy
 from eigencut.sources.streams import StreamedRows
 
@@ -45,21 +46,21 @@ def _stream_of(X: Any) -> StreamedRows | None:
 def _rows_at(path: Path) -> StreamedRows:
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist.")
-    ending = path.suffix.lower()
-    if ending == ".npy":
-        return stores.stream_npy(path)
-    if ending == ".zarr":
-        return stores.stream_zarr(path)
-    if ending in stores.HDF5_ENDINGS:
-        return stores.stream_hdf5(path)
-    if not (path.is_dir() or ending in (".parquet", ".pq")):
-        raise ValueError(
-            f"Cannot stream {path}: a path must name .npy, .zarr, .h5 or Parquet data. "
-            "Read other files first, or use the command line."
-        )
-    with needs_extra("cli", "Reading Parquet"):
-        from eigencut.sources.parquet_parts import stream_parquet
-    return stream_parquet(path)
+    match format_of(path):
+        case "npy":
+            return stores.stream_npy(path)
+        case "zarr":
+            return stores.stream_zarr(path)
+        case "hdf5":
+            return stores.stream_hdf5(path)
+        case "parquet":
+            with needs_extra("cli", "Reading Parquet"):
+                from eigencut.sources.parquet_parts import stream_parquet
+            return stream_parquet(path)
+    raise ValueError(
+        f"Cannot stream {path}: a path must name .npy, .zarr, .h5 or Parquet data. "
+        "Read other files first, or use the command line."
+    )
 
 
 def is_on_disk(rows: Rows) -> bool:

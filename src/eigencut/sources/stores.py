@@ -12,7 +12,6 @@ from eigencut.compute.extras import needs_extra
 from eigencut.compute.types import Array
 from eigencut.sources.streams import Part, StreamedRows, batch_rows
 
-HDF5_ENDINGS = (".h5", ".hdf5")
 # A stored chunk is decoded whole. One that spans more batches than this is decoded again for
 # each run of them, as a chunk may be a whole column.
 MOST_BATCHES_A_READ = 8
