@@ -107,6 +107,13 @@ def test_pixels_are_left_alone_but_unlike_columns_are_not():
     assert prepare(Table(pl.DataFrame(NOISE * np.geomspace(1, 1e4, 20))))[0].scaled
 
 
+@pytest.mark.parametrize("flag", [GROUP, np.array(["no", "yes"])[GROUP]])
+def test_pixels_beside_a_flag_keep_their_proportions(flag):
+    pixels = NOISE * np.linspace(20, 60, 20) + 128
+    features = prepare(Table(pl.DataFrame(pixels).with_columns(member=flag)))[2]
+    np.testing.assert_allclose(features[:, :20], pixels / np.sqrt(pixels.var(0).mean()), rtol=1e-5)
+
+
 def test_an_embedding_is_used_alone_and_as_it_is():
     vectors = [*NOISE[:-1].tolist(), None]
     source = table(spend=SPEND, embedding=vectors)
@@ -196,7 +203,7 @@ def test_profiles_name_columns_and_keywords():
     first, second = profiles(source, GROUP, columns=("spend", "plan"), text=("review",))
     assert {trait["label"] for trait in first["traits"]} == {"low spend", "plan: a"}
     spend = next(trait for trait in second["traits"] if trait["label"] == "high spend")
-    assert spend["inside"] == f"{SPEND[GROUP == 1].mean():.0f}"
+    assert spend["inside"] == f"{SPEND[GROUP == 1].mean():,.0f}"
     assert set(first["keywords"]) == {"parcel", "arrived", "late"}
 
 

@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import adjusted_rand_score
+from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from eigencut import NHASC, SpectralClustering, TableClustering, load
 from eigencut.cli import main
@@ -53,6 +54,15 @@ def test_it_has_all_that_spectral_clustering_has(model):
     assert {name for name in names if not hasattr(model, name)} == set()
 
 
+@parametrize_with_checks(
+    [TableClustering(2, random_state=0)],
+    expected_failed_checks=lambda _: {"check_fit2d_1sample": "One row's columns are constant."},
+)
+def test_scikit_learns_checks(estimator, check):
+    warnings.simplefilter("ignore")
+    check(estimator)
+
+
 def test_rows_are_placed_by_the_names_of_their_columns(model):
     assert_array_equal(model.labels_, GROUP)
     new = pl.from_pandas(FRAME[["plan", "income", "born"]])
@@ -72,6 +82,7 @@ def test_pandas_types_and_gaps():
     frame = FRAME.astype({"born": "Int64", "plan": "category", "churned": "boolean"})
     frame["mixed"] = [[1, "two", None, np.nan, pd.NA][row % 5] for row in range(N)]
     frame["seen"] = pd.date_range("2024-01-01", periods=N, tz="UTC")
+    frame["band"] = pd.cut(frame["income"], 2)
     frame.loc[0, ["plan", "churned"]] = None
     frame = frame.rename(columns={"income": 7})
     before = frame.copy()
@@ -111,6 +122,7 @@ def test_text_beside_an_embedding_gives_keywords():
     words = np.array(["parcel late", "soft blanket", "flat battery"])[GROUP]
     frame = pd.DataFrame({"body": [f"{each} once more n{row}" for row, each in enumerate(words)]})
     frame["vector"] = list(np.eye(8)[GROUP] + RNG.normal(0, 0.05, (N, 8)))
+    frame.at[0, "vector"] = None
     summary = TableClustering(3, describe="body", random_state=0).fit(frame).summary_
     assert set(summary[1]["keywords"][:2]) == {"soft", "blanket"}
 
@@ -237,7 +249,7 @@ def test_errors_name_the_cause(options, cause):
 def test_misuse_points_the_way():
     with pytest.raises(ValueError, match="TableClustering"):
         SpectralClustering().fit(FRAME)
-    with pytest.raises(TypeError, match="is a LazyFrame"):
+    with pytest.raises(TypeError, match="Got a LazyFrame"):
         TableClustering().fit(pl.from_pandas(FRAME).lazy())
     with pytest.raises(NotFittedError):
         TableClustering().predict(FRAME)

@@ -276,8 +276,7 @@ class TableClustering(ClusterMixin, TransformerMixin, BaseEstimator):
         """Take on new clusters of the same rows."""
         self.clusterer_ = clusterer
         self._recipe = self._recipe | {"profile": None}
-        for name in ("_profile", "_preparation"):
-            self.__dict__.pop(name, None)
+        self.__dict__.pop("_profile", None)
 
     def _on_rows(self, method: str, X: Any, **options: Any) -> Any:
         """Call a method of the clusterer that takes rows."""
@@ -311,7 +310,7 @@ class TableClustering(ClusterMixin, TransformerMixin, BaseEstimator):
             return X
         return PreparedTable.repeat(table_of(X, list(self.columns_)), self._preparation)
 
-    @cached_property
+    @property
     def _preparation(self) -> Preparation:
         from eigencut.tables.preparation import Preparation
 

@@ -1,7 +1,7 @@
 """What kind of values a column holds, and those values cleaned."""
 
 import re
-from collections import Counter
+from collections import defaultdict
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -152,15 +152,18 @@ def is_discrete(ordered: np.ndarray, n_rows: int) -> bool:
     return bool(n_values <= min(_MOST_COUNTS, n_rows // _COUNT_REPEATS))
 
 
-def are_signal(numbers: list[Column]) -> bool:
-    """Whether the columns sample one thing, as pixels do, rather than answer many questions."""
-    stems = Counter(re.sub(r"[\d\W_]+", "", canonical(column.name)) for column in numbers)
-    if len(numbers) < _SIGNAL_COLUMNS or max(stems.values()) < _SIGNAL_NAME_SHARE * len(numbers):
-        return False
-    some = numbers[:: len(numbers) // SAMPLE_COLUMNS + 1]
-    n_rows = len(some[0].values)
+def signal_among(numbers: list[Column]) -> set[str]:
+    """The columns that sample one thing, as pixels do, rather than answer many questions."""
+    if len(numbers) < _SIGNAL_COLUMNS:
+        return set()
+    by_stem = defaultdict(list)
+    for column in numbers:
+        by_stem[re.sub(r"[\d\W_]+", "", canonical(column.name))].append(column)
+    alike = max(by_stem.values(), key=len)
+    some, n_rows = alike[:: len(alike) // SAMPLE_COLUMNS + 1], len(alike[0].values)
     n_counts = sum(is_discrete(ascending(sample(each.values).to_numpy()), n_rows) for each in some)
-    return 2 * n_counts < len(some)
+    is_signal = len(alike) >= _SIGNAL_NAME_SHARE * len(numbers) and 2 * n_counts < len(some)
+    return {column.name for column in alike if is_signal}
 
 
 def is_unusable(cells: pl.Series) -> bool:

@@ -4,8 +4,8 @@ import math
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-# Up to here numbers are not grouped in thousands, so a year reads as one.
-_UNGROUPED = 10_000
+# A column that stays in this range may hold years, which are not grouped in thousands.
+_YEARS = (1500, 2200)
 # The days since 1970 that have a date.
 _DAYS = (-700_000, 2_900_000)
 
@@ -17,10 +17,11 @@ class Style:
     spec: str
 
     @classmethod
-    def of(cls, spread: float, largest: float) -> "Style":
+    def of(cls, spread: float, least: float, most: float) -> "Style":
         """To two digits of the column's spread, which is as finely as clusters can differ."""
         decimals = max(0, 1 - math.floor(math.log10(spread))) if spread else 0
-        return cls(f"z{',' if largest >= _UNGROUPED else ''}.{decimals}f")
+        grouping = "" if _YEARS[0] <= least and most <= _YEARS[1] else ","
+        return cls(f"z{grouping}.{decimals}f")
 
     def __call__(self, value: float) -> str:
         if math.isnan(value):

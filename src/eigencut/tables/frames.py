@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import polars as pl
-from scipy import sparse
+from sklearn.utils import check_array
 
 from eigencut.tables.dataset import Table
 from eigencut.tables.names import unique_names
@@ -22,13 +22,11 @@ def table_of(X: Any, names: list[str] | None = None) -> Table:
         cells = pl.DataFrame(
             [_series(str(number), values) for number, (_, values) in enumerate(X.items())]
         )
-    elif sparse.issparse(X) or hasattr(type(X), "columns") or np.ndim(X) != 2:
-        raise TypeError(
-            f"X must be a pandas or Polars DataFrame or a two-dimensional array, and is a "
-            f"{type(X).__name__}. SpectralClustering takes sparse, lazy and stored rows."
-        )
+    elif hasattr(type(X), "columns") or hasattr(X, "dask"):
+        raise TypeError(f"X must be a pandas or Polars frame in memory. Got a {type(X).__name__}.")
     else:
-        cells = pl.DataFrame([_series(str(at), each) for at, each in enumerate(np.asarray(X).T)])
+        array = check_array(X, dtype=None, ensure_all_finite=False, input_name="X")
+        cells = pl.DataFrame([_series(str(at), each) for at, each in enumerate(array.T)])
         if names and len(names) != cells.width:
             raise ValueError(
                 f"X has {cells.width} features, but TableClustering is expecting {len(names)} "
@@ -43,11 +41,20 @@ def table_of(X: Any, names: list[str] | None = None) -> Table:
 
 
 def _series(name: str, values: Any) -> pl.Series:
+    series = _typed(name, values)
+    if series is None:  # Polars takes lists among gaps, but not arrays
+        values = [cell.tolist() if isinstance(cell, np.ndarray) else cell for cell in values]
+        series = _typed(name, [None if cell is np.nan else cell for cell in values])
+    if series is not None:
+        return series
+    # Periods, intervals and objects of several types are read as the text that a file would hold.
+    return pl.Series(name, [None if cell is None else str(cell) for cell in values], pl.String)
+
+
+def _typed(name: str, values: Any) -> pl.Series | None:
     try:
         series = pl.Series(name, values)
-        if series.dtype != pl.Object:
-            return series
-    except (TypeError, ValueError):
-        pass
-    # Objects of several types are read as the text that a file would hold.
-    return pl.Series(name, [None if cell is None else str(cell) for cell in values], pl.String)
+    except (TypeError, ValueError, OverflowError, pl.exceptions.PolarsError):
+        return None
+    is_opaque = series.dtype == pl.Object or isinstance(series.dtype, pl.BaseExtension)
+    return None if is_opaque else series

@@ -107,7 +107,7 @@ def _of_number(column: Column, groups: Groups) -> Measure:
     # The figures that are shown must bear out the word "high" or "low".
     effects *= np.sign(centres[:-1] - centres[-1]) == np.sign(effects)
     spread = scale.spread * (scale.knee * np.cosh(scale.centre) if scale.knee else 1)
-    style = Style.of(spread, np.nanmax(abs(centres), initial=0))
+    style = Style.of(spread, np.fmin.reduce(centres), np.fmax.reduce(centres))
     spec = (DATE if _is_calendar(column.cells) else style).spec
     statistic = "median" if scale.n_wild else "mean"
     return Measure(column.name, None, statistic, spec, centres.tolist(), effects.tolist())

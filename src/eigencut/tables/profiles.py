@@ -12,6 +12,7 @@ from scipy import sparse
 from eigencut.tables.columns import Column, common_levels, level_codes
 from eigencut.tables.encoding import Encoding, encode_text
 from eigencut.tables.measures import Groups, Measure, measure_column, standardised
+from eigencut.tables.names import words
 
 # What fits in a report's section, in one line of the terminal, and in a name.
 _TRAITS_SHOWN, _TRAITS_IN_HEADLINE, _TRAITS_IN_NAME = 5, 3, 2
@@ -22,6 +23,8 @@ _PLAIN = "near the average"
 _MIN_EFFECT = 0.3
 # In standard deviations: how far from typical an empty cell or another category is taken to be.
 _MISMATCH = 2.0
+# The first few other columns count this much beside a trait's effect, so that nothing odd shows.
+_OTHER_COLUMNS, _OTHER_WEIGHT = 20, 0.05
 # Keywords are as good from this many texts as from all.
 _VOCABULARY_ROWS = 20_000
 
@@ -62,9 +65,9 @@ class Profile:
         traits = [self.traits(cluster) for cluster in range(len(self.sizes))]
         summaries = []
         for cluster, name in enumerate(self._names(traits)):
-            words, found = self.keywords[cluster], traits[cluster]
+            terms, found = self.keywords[cluster], traits[cluster]
             labels = [each.trait(cluster) for each in found]
-            headline = words[:_KEYWORDS_IN_HEADLINE] + labels[:_TRAITS_IN_HEADLINE]
+            headline = terms[:_KEYWORDS_IN_HEADLINE] + labels[:_TRAITS_IN_HEADLINE]
             figures = [
                 {
                     "label": label,
@@ -78,7 +81,7 @@ class Profile:
                 "name": name,
                 "description": ", ".join(headline) or _PLAIN,
                 "traits": figures,
-                "keywords": words,
+                "keywords": terms,
             }
             if self.typical_rows[cluster]:
                 added["typical_rows"] = self.typical_rows[cluster]
@@ -90,8 +93,11 @@ class Profile:
         parts = []
         for cluster, found in enumerate(traits):
             own = [each for each in found if each.column not in self.described] or found
+            # After `cash_advance`, anything says more than `cash_advance_count`.
+            stems = [words(each.column).partition(" ")[0] for each in own]
+            own = [own[at] for at in sorted(range(len(own)), key=lambda i: stems[i] in stems[:i])]
             parts.append(self.keywords[cluster] + [each.trait(cluster) for each in own])
-        lengths = [_TRAITS_IN_NAME + bool(words) for words in self.keywords]
+        lengths = [_TRAITS_IN_NAME + bool(terms) for terms in self.keywords]
         for _ in range(_TRAITS_SHOWN):
             names = [frozenset(each[:length]) for each, length in zip(parts, lengths, strict=True)]
             uses = Counter(names)
@@ -133,13 +139,16 @@ def profile_clusters(
     order = np.argsort(groups.labels, kind="stable")
     members = np.split(order, np.bincount(groups.labels, minlength=groups.count).cumsum())
     positions: dict[str, np.ndarray] = {}
+    measured = list(dict.fromkeys(each.column for each in measures))
+    others = dict.fromkeys(measured[:_OTHER_COLUMNS], _OTHER_WEIGHT)
     for cluster, rows in enumerate(members[: groups.count]):
         traits, misfit = profile.traits(cluster), -fit[rows]
-        for trait in traits:
-            if trait.column not in positions:
-                positions[trait.column] = _positions(named[trait.column])
-            offsets = _offsets(positions[trait.column][rows], trait.level is None)
-            misfit = misfit + abs(trait.effects[cluster]) * offsets**2
+        weights = others | {each.column: abs(each.effects[cluster]) for each in traits}
+        for name, weight in weights.items():
+            if name not in positions:
+                positions[name] = _positions(named[name])
+            offsets = _offsets(positions[name][rows], named[name].kind == "number")
+            misfit = misfit + weight * offsets**2
         is_described = bool(traits or keywords[cluster])
         best = rows[np.argsort(misfit, kind="stable")[: _TYPICAL_ROWS * is_described]]
         profile.typical_rows.append(best.tolist())

@@ -12,12 +12,12 @@ from eigencut.tables.columns import (
     MAX_CATEGORIES,
     Column,
     Kind,
-    are_signal,
     is_date,
     is_numeric,
     is_unusable,
     is_vector,
     read_column,
+    signal_among,
 )
 from eigencut.tables.dataset import COLUMNS, DESCRIBE, TEXT, ColumnOptions, Table
 from eigencut.tables.names import canonical, find_columns, words
@@ -93,11 +93,9 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
     revived = [name for name in weights if isinstance(found[name], str)]
     found |= _read_as_they_are(table, _without(revived, text + excluded))
     found |= {name: read_column(table, name, "text") for name in _without(text, excluded)}
-    found |= dict.fromkeys(excluded, "excluded")
+    found |= dict.fromkeys(excluded, "excluded") | dict.fromkeys(described, "described only")
 
     left_out = {name: why for name, why in found.items() if isinstance(why, str)}
-    for name in described:
-        del left_out[name]
     used = [column for column in found.values() if isinstance(column, Column)]
     if not used:
         reasons = "; ".join([f"{name}: {why}" for name, why in left_out.items()][:_REASONS_SHOWN])
@@ -110,6 +108,7 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
         )
     # In order of name, so that the order of a file's columns cannot change the result.
     used.sort(key=lambda column: _natural_order(column.name))
+    left_out = {name: left_out[name] for name in _without([*left_out], described)}
     used = _with_flags(table, used) if options.scale is not False else used
     shown = _with_flags(table, list(_read_as_they_are(table, described).values()))
     return Selection(used, left_out, shown, {n: weights[n] for n in _without([*weights], excluded)})
@@ -129,9 +128,12 @@ def _weights(given: dict[str, float], names: list[str]) -> dict[str, float]:
 def _with_flags(table: Table, columns: list[Column]) -> list[Column]:
     """Columns of two digits, such as 0 and 1, as the categories that yes and no would be."""
     numbers = [column for column in columns if column.kind == "number"]
-    if are_signal(numbers):
-        return columns  # the faintest pixels can have two values too
-    flags = {column.name for column in numbers if _is_two_digits(column.values)}
+    signal = signal_among(numbers)  # the faintest pixels can have two values too
+    flags = {
+        column.name
+        for column in numbers
+        if column.name not in signal and _is_two_digits(column.values)
+    }
     return [
         read_column(table, column.name, "category") if column.name in flags else column
         for column in columns

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from eigencut.neighbors.sampling import spread_sample
-from eigencut.tables.columns import Column, are_signal, common_levels, is_discrete
+from eigencut.tables.columns import Column, common_levels, is_discrete, signal_among
 from eigencut.tables.drift import usual_values
 from eigencut.tables.encoding import Encoding, codes
 from eigencut.tables.globe import Place, find_places
@@ -47,8 +47,12 @@ def learn_preparation(
     n_rows = len(columns[0].values)
     ordered = {each.name: ascending(_some(each.values.drop_nulls().to_numpy())) for each in numbers}
     counts = {name for name, values in ordered.items() if is_discrete(values, n_rows)}
+    unit = 1.0
     if scale is None:
-        scale = len(numbers) < len(columns) or not _share_a_unit(numbers)
+        scale = not numbers or not _share_a_unit(numbers)
+        if not scale and len(numbers) < len(columns):
+            # Beside other kinds of column, they vary as much as scaled numbers, on average.
+            unit = float(np.sqrt(np.mean([values.var() for values in ordered.values()]))) or 1.0
     pairs = find_places(numbers) if scale else []
     placed = {name for pair in pairs for name in pair}
     n_plain = sum(column.kind in ("number", "category") for column in columns)
@@ -57,7 +61,7 @@ def learn_preparation(
     for column in columns:
         name, weight = column.name, weights.get(column.name, 1.0)
         if column.kind == "number":
-            encodings[name], treatments[name] = _number(name, ordered[name], scale, weight)
+            encodings[name], treatments[name] = _number(name, ordered[name], scale, weight / unit)
         elif column.kind == "category":
             encodings[name], treatments[name] = _category(column, weight)
         else:
@@ -124,7 +128,7 @@ def _discrete(encoding: Encoding, column: Column) -> Discrete:
 
 
 def _share_a_unit(numbers: list[Column]) -> bool:
-    if not are_signal(numbers) and not {canonical(each.name) for each in numbers} <= {*"xyz"}:
+    if not signal_among(numbers) and not {canonical(each.name) for each in numbers} <= {*"xyz"}:
         return False
     ranges = np.ptp(np.array([(each.values.min(), each.values.max()) for each in numbers]), axis=1)
     return bool(ranges.max() <= _SAME_UNIT_RATIO * np.median(ranges))
