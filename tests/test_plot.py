@@ -1,3 +1,4 @@
+import networkx as nx
 import numpy as np
 import pytest
 from matplotlib.colors import to_hex
@@ -33,6 +34,7 @@ def test_the_spectrum_marks_k():
         (WIDE, "auto"),
         (sparse.csr_matrix(WIDE), "auto"),
         (kneighbors_graph(WIDE, 10), "precomputed"),
+        (nx.DiGraph(kneighbors_graph(WIDE, 10)), "auto"),
     ],
 )
 def test_separate_clusters_are_drawn_apart(X, affinity):

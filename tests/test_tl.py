@@ -1,6 +1,8 @@
 import anndata
+import dask.array as da
 import numpy as np
 import pytest
+from scipy import sparse
 from sklearn.datasets import make_blobs
 from sklearn.metrics import adjusted_rand_score
 from sklearn.neighbors import kneighbors_graph
@@ -74,3 +76,15 @@ def test_one_category_as_a_string_is_not_split_into_its_characters():
     adata = anndata.AnnData(X, obs={"type": np.array(["0", "1", "10"])[TRUTH]})
     with pytest.raises(TypeError, match=r"\('type', \['10'\]\)"):
         tl.spectral(adata, 2, restrict_to=("type", "10"))
+
+
+def test_resolution_gets_advice():
+    with pytest.raises(TypeError, match=r"no resolution\. Give n_clusters"):
+        tl.spectral(anndata.AnnData(X), resolution=0.5)
+
+
+def test_sparse_dask_chunks():
+    counts = sparse.csr_matrix(np.random.default_rng(0).poisson(np.eye(3).repeat(9, 1)[TRUTH]))
+    adata = anndata.AnnData(da.from_array(counts.astype(float), chunks=(50, -1), asarray=False))
+    tl.spectral(adata, 3)
+    assert adjusted_rand_score(TRUTH, adata.obs["spectral"]) == 1

@@ -9,6 +9,7 @@ from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
 from eigencut.compute.extras import needs_extra
+from eigencut.sources.graph_objects import adjacency_of, is_graph_object
 
 with needs_extra("cli", "eigencut.plot"):
     from matplotlib import patheffects
@@ -110,6 +111,7 @@ def clusters(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     if hasattr(model, "clusterer_"):
         model, X = model.clusterer_, model._features(X)
     labels = model.labels_
+    X = adjacency_of(X, model.nodes_) if is_graph_object(X) else X
     X = sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X)
     if X.shape[0] != len(labels):
         raise ValueError(f"X has {X.shape[0]:,} rows, but the model was fitted on {len(labels):,}.")
@@ -154,7 +156,7 @@ def _number_clusters(ax: Axes, points: np.ndarray, labels: np.ndarray) -> None:
 
 def _lay_out(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray, str]:
     """A sample of the rows, their positions, and the name of the method."""
-    is_graph = getattr(model, "affinity", None) == "precomputed"
+    is_graph = model.diagnostics_.get("affinity") == "precomputed"
     if not is_graph and not sparse.issparse(X):
         rows = _sample(model.labels_, min(_PROJECTED_ROWS, _PROJECTED_CELLS // X.shape[1]))
         values = X[rows].astype(float)

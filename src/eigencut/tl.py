@@ -8,6 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from eigencut.compute.extras import needs_extra
+from eigencut.sources.rows import is_lazy
 
 __all__ = ["spectral"]
 
@@ -68,6 +69,11 @@ def spectral(
     AnnData or None
         The copy, if `copy` is true.
     """
+    if "resolution" in clustering_args:
+        raise TypeError(
+            "spectral() has no resolution. Give n_clusters, or let it choose between "
+            "min_clusters and max_clusters. To split some clusters further, use restrict_to."
+        )
     with needs_extra("cli", "eigencut.tl.spectral"):
         import pandas as pd
 
@@ -166,6 +172,8 @@ def _entry(adata: Any, slot: str, key: str) -> Any:
 
 
 def _indexable(values: Any) -> Any:
+    if is_lazy(values):
+        values = values.compute()  # NumPy cannot gather Dask's sparse chunks
     return sparse.csr_array(values) if sparse.issparse(values) else np.asarray(values)
 
 

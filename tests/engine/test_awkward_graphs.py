@@ -190,7 +190,7 @@ def test_rounding_noise_is_averaged_and_direction_is_reported():
 @pytest.mark.parametrize("size", [10, 200])
 def test_matrices_that_are_not_affinities(form, size):
     X, _ = blobs([size, size], [[-5, 0], [5, 0]])
-    with pytest.raises(ValueError, match=r"Negative.*Clip"):
+    with pytest.raises(ValueError, match=r"Negative.*\(1 \+ S\) / 2.*Clip"):
         fit_graph(form(X @ X.T), 2)
     with pytest.raises(ValueError, match=r"square.*leave affinity unset"):
         fit_graph(form(np.abs(X)), 2)

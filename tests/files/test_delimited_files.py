@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from eigencut.io import delimited, limits
+from eigencut.io import limits
 from eigencut.io.reading import read
 from eigencut.tables.dataset import ReadOptions
 from eigencut.tables.numbers import read_numbers
@@ -198,7 +198,7 @@ def test_the_wrong_encoding_is_refused_not_garbled(load, encoding):
 
 
 def test_an_accent_far_down_a_file(load, monkeypatch):
-    monkeypatch.setattr(delimited, "_DETECTED_BYTES", 100)
+    monkeypatch.setattr("eigencut.io.encoding._DETECTED_BYTES", 100)
     content = "city,n\n" + "Bern,1\n" * 50 + "Köln,2\n"
     assert load(content).cells["city"][-1] == "Köln"
     with pytest.raises(ValueError, match="--encoding"):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+from eigencut.compute.errors import InputError
 from eigencut.tables.dataset import Annotated, ColumnOptions, Dataset, Matrix, ReadOptions, Table
 
 if TYPE_CHECKING:
@@ -32,7 +33,14 @@ def learn_features(dataset: Dataset, options: ColumnOptions) -> Features:
     if isinstance(dataset, Table):
         from eigencut.tables.prepared import PreparedTable
 
-        table = PreparedTable.learn(dataset, options)
+        try:
+            table = PreparedTable.learn(dataset, options)
+        except InputError as error:
+            from eigencut.io.edges import could_be_edges
+
+            if not could_be_edges(dataset.cells):
+                raise
+            raise InputError("If the rows are edges, add --graph. ", *error.parts) from None
         return Features(table.values, table=table)
     is_edge_list = isinstance(dataset, Matrix) and "node" in dataset.identity
     named = options.exclude or options.text or options.describe or options.weights
@@ -51,7 +59,7 @@ def reading_like(model: Any, options: ReadOptions) -> ReadOptions:
 
 
 def repeat_features(dataset: Dataset, model: Any) -> Features:
-    if getattr(model, "affinity", None) == "precomputed":
+    if model.diagnostics_.get("affinity") == "precomputed":
         raise ValueError(
             "This model was fitted on a graph, so it has no columns to match new rows by. "
             "Cluster the enlarged graph instead or, for .h5ad, fit with --use-rep."

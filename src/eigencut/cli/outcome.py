@@ -43,6 +43,10 @@ class Outcome:
     def size(self) -> str:
         return counted(len(self.labels), self.unit)
 
+    @property
+    def modularity(self) -> float | None:
+        return self.model.modularity_ if self.is_fit and self.features.is_graph else None
+
     def confidences(self) -> Iterator[np.ndarray]:
         """Each row's confidence, in batches."""
         k, start = self.model.n_clusters_, 0
@@ -100,6 +104,7 @@ class Outcome:
             "drift": table.drift if table else [],
             "notes": self.input_notes() + self.writing_notes,
             "clusters": self.clusters(),
+            "modularity": self.modularity,
             **(fit if self.is_fit else {}),
             "written": [str(path) for path in written],
             "seconds": self.seconds,

@@ -86,6 +86,8 @@ def print_outcome(outcome: Outcome, destinations: Destinations) -> None:
     closing = [*outcome.writing_notes, *(f"Wrote {path}." for path in destinations.files)]
     if len(clusters) > _CLUSTERS_SHOWN:
         closing.insert(0, f"And {len(clusters) - _CLUSTERS_SHOWN:,} more: --json lists them all.")
+    if (modularity := outcome.modularity) is not None:
+        closing.insert(0, f"Modularity: {modularity:.3f}.")
     if not destinations.output:
         closing.append(f"Add -o FILE to save the {outcome.unit}s with their clusters.")
     show(

@@ -14,6 +14,7 @@ from eigencut.estimators import checks
 from eigencut.graph import building
 from eigencut.graph.building import Built, Source
 from eigencut.methods.default import Choices
+from eigencut.neighbors.spaces import ROUNDING
 from eigencut.sources.rows import Rows
 
 PRECOMPUTED = ("precomputed", "precomputed_nearest_neighbors")
@@ -50,6 +51,12 @@ class AffinityOptions:
             return rows.is_sparse
         return self.affinity == "cosine"
 
+    def _check_takes_graph(self) -> None:
+        if self.affinity not in ("auto", "precomputed"):
+            raise InputError(
+                DATA, " is a graph already, so leave ", Parameter("affinity"), " unset."
+            )
+
     def _check_affinity_options(self) -> None:
         if not callable(self.affinity):
             checks.check_choice("affinity", self.affinity, [*GRAPHS, *kernel_metrics()])
@@ -70,6 +77,8 @@ class AffinityOptions:
 
     def _build(self, source: Source, n_clusters: int, *, for_cutting: bool) -> Built:
         affinity, n_neighbors = self.affinity, checks.plain_count(self.n_neighbors)
+        if hasattr(self, "nodes_"):
+            affinity = "precomputed"
         if affinity == "auto" and "gamma" in self._kernel_options():
             affinity = "rbf"
         source.diagnostics.facts["affinity"] = affinity if isinstance(affinity, str) else "callable"
@@ -110,7 +119,9 @@ class AffinityOptions:
             facts["gamma"] = options.setdefault(
                 "gamma", 1.0 if name == "chi2" else 1 / rows.shape[1]
             )
-        return pairwise_kernels(rows, metric=name, filter_params=True, **options)
+        matrix = pairwise_kernels(rows, metric=name, filter_params=True, **options)
+        # Clipping would lose how unlike two rows are, and miscounts clusters more often.
+        return (1 + matrix) / 2 if name == "cosine" and matrix.min() < -ROUNDING else matrix
 
 
 def _suitable_gamma(name: str, rows: Matrix) -> float:

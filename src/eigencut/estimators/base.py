@@ -4,6 +4,7 @@ import os
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
@@ -23,6 +24,7 @@ from eigencut.graph.building import Source
 from eigencut.graph.network import Network
 from eigencut.model.fitted import anchor_rows, embed_rows
 from eigencut.model.schema import Saved, write_model
+from eigencut.sources.graph_objects import adjacency_of, is_graph_object, nodes_of
 from eigencut.sources.rows import Rows, is_lazy
 
 # Properties that are worked out from every training row each time that they are read.
@@ -78,14 +80,26 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     def _prefers_cosine(self, rows: Rows) -> bool:
         return rows.is_sparse
 
+    def _check_takes_graph(self) -> None:
+        raise InputError(
+            f"{type(self).__name__} builds its own graph, so it needs rows of features. "
+            "For a graph, use SpectralClustering."
+        )
+
     def _begin_fit(self, X: Any, sample_weight: Any) -> Source:
         """Check the input and the shared parameters, and forget any earlier fit."""
         checks.check_choice("metric", self.metric, ["auto", "euclidean", "cosine"])
         checks.check_n_jobs(self.n_jobs)
+        nodes = None
+        if is_graph_object(X):
+            self._check_takes_graph()
+            nodes, X = nodes_of(X), adjacency_of(X)
         rows = checks.as_rows(X, checks.as_backend(self.device))
         weights = checks.as_weights(sample_weight, rows.shape[0])
         for name in (*self._fitted_attributes(), "_stream", "_preparation"):
             self.__dict__.pop(name, None)
+        if nodes is not None:
+            self.nodes_ = nodes
         validate_data(self, _described(X, rows), skip_check_array=True)
         cosine = self.metric == "cosine" or (self.metric == "auto" and self._prefers_cosine(rows))
         rng = np.random.default_rng(checks.draw_seed(self.random_state))
@@ -101,6 +115,10 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
 
     def _new_rows(self, X: Any) -> Rows:
         check_is_fitted(self)
+        if is_graph_object(X):
+            if not hasattr(self, "nodes_"):
+                raise InputError(DATA, " is a graph, but the model has no nodes_ to match it by.")
+            X = adjacency_of(X, self.nodes_)
         rows = checks.as_rows(X, checks.as_backend(self.device))
         # This checks only the columns' names.
         described = _described(X, rows)
@@ -175,6 +193,8 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             attributes["metadata_"] = metadata
         if "feature_names_in_" in attributes:
             attributes["feature_names_in_"] = list(attributes["feature_names_in_"])
+        if not all(isinstance(node, str | Integral) for node in attributes.get("nodes_", ())):
+            del attributes["nodes_"]  # other objects would not come back as they were
         parameters = {name: _storable(value) for name, value in self.get_params().items()}
         parameters["device"] = "cpu"  # the file may be opened where there is no other
         kind = next(c.__name__ for c in type(self).__mro__ if c.__module__.startswith("eigencut."))
@@ -216,7 +236,7 @@ def _described(X: Any, rows: Rows) -> Any:
     if (header := getattr(rows, "header", None)) is not None:
         return header
     if not hasattr(X, "columns"):
-        return np.empty((1, rows.shape[1]), bool)
+        return np.broadcast_to(False, (1, rows.shape[1]))
     return X if _READS_ANY_FRAME or hasattr(X, "__dataframe__") else _Header(list(X.columns))
 
 

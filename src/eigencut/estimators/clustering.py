@@ -1,8 +1,9 @@
 """The default method, as a replacement for scikit-learn's class and function."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any
 
+import numpy as np
 from sklearn.metrics.pairwise import pairwise_kernels
 
 from eigencut.compute.errors import InputError, Parameter
@@ -11,6 +12,7 @@ from eigencut.estimators import checks
 from eigencut.estimators.affinities import AffinityOptions
 from eigencut.estimators.clusterer import Clusterer
 from eigencut.graph.building import Source
+from eigencut.graph.modularity import modularity
 from eigencut.methods import default
 from eigencut.model.fitted import Clustering
 
@@ -23,9 +25,9 @@ class SpectralClustering(AffinityOptions, Clusterer):
     n_clusters : int or "auto"
         The number of clusters, at most 5,000. "auto" chooses it.
     affinity : str or callable
-        "auto" builds an adaptive neighbour graph. "precomputed" takes X as a graph. The others
-        are scikit-learn's: "nearest_neighbors", "precomputed_nearest_neighbors", a kernel's
-        name, or a function of two rows.
+        "auto" builds an adaptive neighbour graph. "precomputed" takes X as a graph, as "auto"
+        does one from NetworkX or igraph. The others are scikit-learn's: "nearest_neighbors",
+        "precomputed_nearest_neighbors", a kernel's name, or a function of two rows.
     metric : {"auto", "euclidean", "cosine"}
         How rows are compared. "auto" is cosine for sparse X and Euclidean for dense X, except that
         a named affinity keeps scikit-learn's meaning.
@@ -139,6 +141,19 @@ class SpectralClustering(AffinityOptions, Clusterer):
         )
         built = self._build(source, counts[0], for_cutting=True)
         return default.cluster(built, counts, self._choices(), source)
+
+    @property
+    def labels_by_node_(self) -> dict[Hashable, int]:
+        """Each node's cluster, after a fit on a NetworkX or igraph graph."""
+        return dict(zip(self.nodes_, self.labels_.tolist(), strict=True))
+
+    @property
+    def modularity_(self) -> float:
+        """Newman's modularity of the clusters, after a fit on a graph."""
+        if self.diagnostics_["affinity"] != "precomputed":
+            raise AttributeError("modularity_ needs a model that was fitted on a graph.")
+        network = self._network
+        return modularity(network.graph, np.asarray(self.labels_)[network.rows])
 
     def _choices(self) -> default.Choices:
         rounding = None if self.assign_labels == "auto" else self.assign_labels

@@ -49,11 +49,11 @@ def require_square(matrix: Matrix, affinity: str) -> None:
         )
 
 
-def require_no_negatives(values: Floats, name: str) -> None:
+def require_no_negatives(values: Floats, name: str, advice: str = "") -> None:
     if values.size and (least := float(values.min())) < 0 and least < -ROUNDING * values.max():
         raise ValueError(
             f"Negative values in data: {name} has entries down to {least:.3g}, but "
-            "none may be below zero. Clip them at zero, or shift them, as in (1 + cosine) / 2."
+            "none may be below zero." + advice
         )
 
 
@@ -96,7 +96,8 @@ def read_graph(matrix: Matrix, name: str) -> GivenGraph:
     """Check a square matrix of affinities, drop its diagonal and average it with its transpose."""
     require_finite(matrix)
     adjacency = matrix if sp.issparse(matrix) else sp.csr_array(matrix.astype(np.float64))
-    require_no_negatives(adjacency.data, name)
+    advice = " For cosines or correlations S, pass (1 + S) / 2. Clip other weights at zero."
+    require_no_negatives(adjacency.data, name, advice)
     if adjacency.diagonal().any():
         adjacency = sp.csr_array(adjacency, dtype=np.float64)
         adjacency = adjacency - sp.diags_array(adjacency.diagonal())

@@ -7,26 +7,24 @@ from collections.abc import Iterator
 from dataclasses import replace
 from itertools import islice
 
-import chardet
 import numpy as np
 import polars as pl
 
 from eigencut.io.edge_attributes import with_plain_weights
+from eigencut.io.encoding import as_utf8
 from eigencut.io.layout import lay_out
 from eigencut.io.limits import LONG_CELL, MAX_CELL_BYTES
 from eigencut.io.separator import SAMPLE_ROWS, SEPARATORS, find_separator, usual
 from eigencut.tables.dataset import Dialect, ReadOptions, Table
 from eigencut.tables.names import column_names
 
-# All of a usual spreadsheet, and a twentieth of a second's work on a large export.
-_DETECTED_BYTES = 16 * 2**20
 # Enough for a few of the widest rows.
 _SAMPLE_BYTES = 4 * 2**20
 _COMMENTS = re.compile(rb"(?:[ \t]*(?:[#%][^\n]*|sep=.)?\r?\n)*")
 
 
 def read_delimited(content: bytes, extension: str, options: ReadOptions) -> Table:
-    content, encoding = _as_utf8(content, options.encoding)
+    content, encoding = as_utf8(content, options.encoding)
     if b"\n" not in content[:_SAMPLE_BYTES]:
         content = content.replace(b"\r", b"\n")
     if content[:_SAMPLE_BYTES].lstrip().startswith(b"```"):
@@ -50,24 +48,6 @@ def read_delimited(content: bytes, extension: str, options: ReadOptions) -> Tabl
     table = _with_row_names(table, content, separator)
     notes = () if encoding.startswith("utf") else (f"Read the text as {encoding}.",)
     return replace(table, dialect=dialect, skipped_records=skipped, notes=notes + table.notes)
-
-
-def _as_utf8(content: bytes, encoding: str | None) -> tuple[bytes, str]:
-    """The content as Polars needs it, and the name of the encoding that it had."""
-    encoding = (
-        encoding
-        or chardet.detect(
-            content,
-            max_bytes=_DETECTED_BYTES,
-            encoding_era=chardet.EncodingEra.MODERN_WEB,
-            compat_names=False,
-        )["encoding"]
-    )
-    if encoding is None:
-        raise ValueError("The file is not text. Give it its format's extension, or an --encoding.")
-    if encoding in ("ascii", "utf-8"):
-        return content, "utf-8"
-    return content.decode(encoding).encode(), encoding
 
 
 def _rows(

@@ -19,7 +19,7 @@ from eigencut.tables.numbers import read_numbers
 
 _SOURCES = {"source", "src", "from", "node1", "node_1", "u", "head", "origin"}
 _TARGETS = {"target", "dst", "dest", "to", "node2", "node_2", "v", "tail", "destination"}
-_WEIGHTS = {"weight", "weights", "value", "count", "w"}
+WEIGHT_NAMES = ("weight", "weights", "value", "count", "w")
 
 
 def find_edge_header(grid: pl.DataFrame) -> Start:
@@ -49,6 +49,14 @@ def _recurs(grid: pl.DataFrame, row: int) -> bool:
     return ends.is_in([name.strip() for name in grid.row(row)[:2] if name]).any()
 
 
+def could_be_edges(cells: pl.DataFrame) -> bool:
+    """Whether the table is two columns that share names, and perhaps one of weights."""
+    if cells.width not in (2, 3) or any(dtype.is_nested() for dtype in cells.dtypes):
+        return False
+    sources, targets = cells[:, :2].cast(pl.String)
+    return sources.is_in(targets.implode()).any()
+
+
 def graph_from_table(table: Table, columns: tuple[str, ...]) -> Matrix:
     could_be_matrix = not columns and not _has_named_ends(table.cells.columns[:3])
     if could_be_matrix and looks_like_adjacency(table.cells):
@@ -75,7 +83,7 @@ def _edge_columns(table: Table, columns: tuple[str, ...]) -> list[str]:
     else:
         source, target, weight = (
             [name for name in names if canonical(name) in usual][:1]
-            for usual in (_SOURCES, _TARGETS, _WEIGHTS)
+            for usual in (_SOURCES, _TARGETS, WEIGHT_NAMES)
         )
         chosen = source + target if source and target else names[:2]
         others = [name for name in names if name not in chosen]

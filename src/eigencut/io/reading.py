@@ -68,6 +68,14 @@ def _read(path: Path, options: ReadOptions) -> Dataset:
             return matrices.read_libsvm(_content(path), options.encoding, options.graph)
         case "market":
             return matrices.read_market(_content(path), options.encoding, options.graph)
+        case "gml":
+            from eigencut.io.graph_files import read_gml
+
+            return read_gml(_content(path), options.encoding)
+        case "graphml":
+            from eigencut.io.graph_files import read_graphml
+
+            return read_graphml(_content(path))
         case "h5ad":
             from eigencut.io.h5ad import read_h5ad
 

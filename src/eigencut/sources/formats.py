@@ -16,6 +16,8 @@ class Format:
 FORMATS = {
     "delimited": Format((".csv", ".tsv", ".tab", ".txt", ".dat", ".data"), True, (".csv", ".tsv")),
     "edges": Format((".edges", ".edgelist"), True),
+    "gml": Format((".gml",), True),
+    "graphml": Format((".graphml",), True),
     "parquet": Format((".parquet", ".pq"), writable=(".parquet",)),
     "workbook": Format((".xlsx", ".xlsm"), writable=(".xlsx",)),
     "npy": Format((".npy",), writable=(".npy",)),

@@ -1,0 +1,15 @@
+"""Newman's modularity."""
+
+import numpy as np
+
+from eigencut.compute.types import Labels
+from eigencut.graph.graph import Graph
+
+
+def modularity(graph: Graph, labels: Labels) -> float:
+    """The share of the weight inside clusters, less what the degrees alone would put there."""
+    volumes = np.bincount(labels, graph.degree)
+    if not (total := volumes.sum()):
+        return 0.0
+    inside = graph.weights[labels[graph.sources()] == labels[graph.targets]].sum(dtype=np.float64)
+    return float(inside / total - np.square(volumes / total).sum())
