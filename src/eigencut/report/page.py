@@ -6,7 +6,7 @@ import base64
 import copy
 import io
 import os
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
 # What fits on a page, and in a glance.
 _CELL_CHARACTERS = 240
 _CANDIDATES_SHOWN = 6
-_COLUMNS_PROFILED, _LEVELS_PROFILED = 30, 6
+_LINES_PROFILED, _LEVELS_PROFILED = 36, 8
 # Sharp on a high-density screen.
 _DOTS_PER_INCH = 160
 # A bar is full, and a shade is darkest, at this many standard deviations.
@@ -80,28 +80,30 @@ def _rendered(template: str, report: Report, **parts: Any) -> str:
         lstrip_blocks=True,
     )
     pages.filters["cell"] = lambda cell: shortened(cell, _CELL_CHARACTERS)
-    measures = report.profile.measures if report.profile else []
     return pages.get_template(template).render(
         report=report,
         clusters=report.clusters,
         total=sum(cluster["size"] for cluster in report.clusters),
         colours=plot.colours(len(report.clusters)),
         choice_of_k=choice_of_k(report.model),
-        measures=_most_telling(measures),
-        n_measures=len(measures),
+        measures=_most_telling(report.profile) if report.profile else [],
         full_effect=_FULL_EFFECT,
         **parts,
     )
 
 
-def _most_telling(measures: list[Measure]) -> list[Measure]:
-    """In their own order, without the columns and levels that differ least if there are many."""
-    by_column = defaultdict(list)
-    for measure in sorted(measures, key=lambda each: -max(map(abs, each.effects))):
-        by_column[measure.column].append(id(measure))
-    columns = list(by_column.values())[:_COLUMNS_PROFILED]
-    shown = {each for levels in columns for each in levels[:_LEVELS_PROFILED]}
-    return [measure for measure in measures if id(measure) in shown]
+def _most_telling(profile: Profile) -> list[Measure]:
+    """In their own order, without the lines that differ least if there are many."""
+    ranked = sorted(
+        profile.measures,
+        key=lambda each: (each.column not in profile.described, -max(map(abs, each.effects))),
+    )
+    shown, lines = set[int](), Counter[str]()
+    for measure in ranked:
+        lines[measure.column] += 1
+        if lines[measure.column] <= _LEVELS_PROFILED and len(shown) < _LINES_PROFILED:
+            shown.add(id(measure))
+    return [measure for measure in profile.measures if id(measure) in shown]
 
 
 def _draw_view(report: Report, ax: Axes) -> None:
