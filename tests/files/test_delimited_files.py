@@ -106,6 +106,10 @@ def test_the_header_is_found_and_no_row_is_lost(load, content, names, n_rows):
         ("Title\na;b;c\n" + "1,5;2\n3;4;x\n" * 9, "a.csv", ("3", "4", "x")),
         ("a,b\n" + "1\n2,3\n4,5\n" * 9, "a.csv", ("4", "5")),
         ("post\n" + "Good\nFine by me\nLate, but good\n" * 9, "a.txt", ("Late, but good",)),
+        ("a;b;c\n" + "1,5;2\n3,5;4;x\n" * 9, "a.csv", ("3,5", "4", "x")),
+        ("Key: a, b\n" * 12 + "x\ty\n" + "1.5\t2\n" * 60, "a.txt", ("1.5", "2")),
+        ("1,a;b\n2,a;b;c\n3,a;b\n", "a.csv", ("3", "a;b")),
+        ("1.5 2 3\n4.5 5\n7.5 8 9\n" * 9, "a.txt", ("7.5", "8", "9")),
         ("Results\nx y\n" + "1.5  2.5\n" * 5, "a.dat", ("1.5", "2.5")),
     ],
 )
