@@ -120,7 +120,7 @@ class AffinityOptions:
                 "gamma", 1.0 if name == "chi2" else 1 / rows.shape[1]
             )
         matrix = pairwise_kernels(rows, metric=name, filter_params=True, **options)
-        # Clipping would lose how unlike two rows are, and miscounts clusters more often.
+        # Clipping would lose how unlike two rows are.
         return (1 + matrix) / 2 if name == "cosine" and matrix.min() < -ROUNDING else matrix
 
 
