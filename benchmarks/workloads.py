@@ -12,8 +12,13 @@ DATA_VARIABLE = "EIGENCUT_DATA"
 
 
 def load(path):
-    """Return (X, y). Word counts (folder sparse/) come back as tf-idf; y is -1 for noise."""
+    """Return (X, y). X is tf-idf for folder sparse/, and a frame for mixed/. y is -1 for noise."""
     path = Path(path)
+    if path.parent.name == "mixed":
+        import pandas as pd
+
+        table = pd.read_csv(path)
+        return table.drop(columns="label"), pd.factorize(table["label"])[0]
     with np.load(path) as file:
         y = file["y"].astype(int)
         if "X" in file:

@@ -5,6 +5,7 @@ import tracemalloc
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from eigencut.partition.block_model import log_likelihood
 from engine_inputs import agreement, blobs, fit, fit_graph
 from scipy.stats import multivariate_normal
 from sklearn.feature_extraction.text import TfidfTransformer
@@ -12,7 +13,6 @@ from sklearn.neighbors import kneighbors_graph
 
 from eigencut.eigen.laplacian import HostVectors, aligned_zeros
 from eigencut.graph.graph import Graph
-from eigencut.partition.block_model import log_likelihood
 from eigencut.partition.gaussians import fits
 
 

@@ -5,12 +5,12 @@ import itertools
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from eigencut.graph.islands import GAP_FACTOR, find_islands
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
 
 from eigencut.graph import affinity
 from eigencut.graph.graph import Graph, contract, tight_groups
-from eigencut.graph.islands import GAP_FACTOR, find_islands
 from eigencut.model import membership
 from eigencut.neighbors.dense_search import Neighbours, exact_neighbours
 from eigencut.neighbors.projection import fit_projection

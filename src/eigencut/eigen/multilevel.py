@@ -18,6 +18,9 @@ from eigencut.graph.graph import Graph, contract, tight_groups
 
 # Up to this many nodes one LAPACK call is cheaper than another level.
 DENSE_NODES = 200
+# A level costs less where residuals may be this large.
+ROUGH = 1e-3
+ROUGH_DENSE_NODES = 100
 # Larger groups make fewer levels but rougher starting vectors.
 GROUP_SIZE = 8
 # A level that shrinks less than this is mostly lone nodes, and not worth solving.
@@ -68,7 +71,7 @@ def solve(
     between those vectors and the true leading ones.
     """
     width = -(-width // WIDTH) * WIDTH
-    if len(graph) <= max(DENSE_NODES, 3 * width):
+    if len(graph) <= max(ROUGH_DENSE_NODES if tolerance > ROUGH else DENSE_NODES, 3 * width):
         return solve_densely(graph, width)
     start = _starting_vectors(graph, wanted, width, rng, backend)
     block = vector_block(graph, start, backend=backend)

@@ -83,7 +83,7 @@ class AffinityOptions:
             affinity = "rbf"
         source.diagnostics.facts["affinity"] = affinity if isinstance(affinity, str) else "callable"
         if affinity == "auto":
-            return building.adaptive(source, n_clusters, n_neighbors)
+            return building.adaptive(source, n_clusters, n_neighbors, self.metric != "euclidean")
         if affinity == "nearest_neighbors":
             return building.nearest_neighbours(source, n_clusters, n_neighbors)
         if affinity in PRECOMPUTED:

@@ -54,7 +54,7 @@ class AutoencoderClustering(Clusterer):
         Measure the distances of wide data between its leading principal components.
     device : str
         Where the autoencoder trains: "cpu", or a GPU such as "cuda" or "cuda:1".
-    metric, n_jobs, random_state
+    min_cluster_size, metric, n_jobs, random_state
         As in `SpectralClustering`.
 
     Attributes
@@ -93,6 +93,7 @@ class AutoencoderClustering(Clusterer):
         batch_size: int = 128,
         learning_rate: float = 0.005,
         pca: bool = True,
+        min_cluster_size: int | None = None,
         metric: str = "auto",
         device: str = "cpu",
         n_jobs: int | None = None,
@@ -110,6 +111,7 @@ class AutoencoderClustering(Clusterer):
         self.batch_size = batch_size
         self.learning_rate = learning_rate
         self.pca = pca
+        self.min_cluster_size = min_cluster_size
         self.metric = metric
         self.device = device
         self.n_jobs = n_jobs

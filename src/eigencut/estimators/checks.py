@@ -13,7 +13,7 @@ from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.errors import DATA, InputError, Parameter, PythonOnly
 from eigencut.compute.extras import needs_extra
 from eigencut.compute.types import Floats
-from eigencut.partition.counts import MOST_UNPROMPTED
+from eigencut.graph.building import Source
 from eigencut.sources.opening import outside_rows
 from eigencut.sources.rows import ArrayRows, Rows
 
@@ -72,7 +72,40 @@ def cluster_counts(n_clusters: Any, n_rows: int, least: Any = 1, most: Any = Non
         return range(int(n_clusters), int(n_clusters) + 1)
     check_n_clusters("min_clusters", least, n_rows)
     check_count("max_clusters", most, least=least, also=[None])
-    return range(least, min(int(most or max(MOST_UNPROMPTED, 2 * int(least))), MOST_CLUSTERS) + 1)
+    return range(least, min(int(most or MOST_CLUSTERS), MOST_CLUSTERS) + 1)
+
+
+def least_cluster_size(size: Any, n_clusters: Any, source: Source) -> int | None:
+    check_count("min_cluster_size", size, also=[None])
+    if size is None:
+        return None
+    total = source.rows.shape[0] if source.sample_weight is None else source.sample_weight.sum()
+    count = int(n_clusters) if isinstance(n_clusters, Integral) else 1
+    if count * int(size) > total:
+        raise InputError(
+            Parameter("min_cluster_size", size),
+            f" needs {count * int(size):,} rows for {count} cluster{'s' * (count > 1)}, but ",
+            DATA,
+            f" has {total:,.0f}.",
+        )
+    return int(size)
+
+
+def cluster_numbers(name: str, given: Any, n_clusters: int, least: int = 1) -> set[int]:
+    """The distinct clusters that a caller names."""
+    numbers = list(given) if np.iterable(given) else [given]
+    for number in numbers:
+        if (
+            isinstance(number, bool)
+            or not isinstance(number, Integral)
+            or not 0 <= int(number) < n_clusters
+        ):
+            raise InputError(
+                Parameter(name), f" names {number!r}, but the clusters are 0 to {n_clusters - 1}."
+            )
+    if len(set(numbers)) < least:
+        raise InputError(Parameter(name), f" must name {least} or more different clusters.")
+    return set(map(int, numbers))
 
 
 def check_n_jobs(value: Any) -> None:

@@ -1,11 +1,11 @@
 """What all clustering estimators do with their fitted model."""
 
 import copy
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, Self
 
-import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -18,16 +18,21 @@ from eigencut.estimators.base import SpectralEstimator
 from eigencut.graph.building import Source
 from eigencut.graph.network import Network
 from eigencut.methods import default
+from eigencut.model import levels
 from eigencut.model.fitted import Clustering, Model, attach
 from eigencut.model.schema import Saved
 from eigencut.sources.opening import is_on_disk
 from eigencut.sources.results import look_up
+
+# Diagnostics that say nothing of a model derived from the one fitted.
+_OF_ONE_FIT = ("seconds", "warnings", "proposal", "proposals")
 
 
 class Clusterer(ClusterMixin, SpectralEstimator):
     """A subclass supplies `_cluster`, which checks its parameters and calls its recipe."""
 
     n_clusters: int | str
+    min_cluster_size: int | None
 
     def _cluster(self, source: Source) -> Clustering:
         raise NotImplementedError
@@ -38,10 +43,15 @@ class Clusterer(ClusterMixin, SpectralEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. A row of weight w counts as w copies; `y` is ignored."""
         source = self._begin_fit(X, sample_weight)
+        least = checks.least_cluster_size(self.min_cluster_size, self.n_clusters, source)
         with self._working(source.backend):
             clustering = self._cluster(source)
             with stage("labels", source.diagnostics.seconds):
                 model, anchors = attach(clustering, source.rows, source.sample_weight)
+                if least is not None:
+                    fewest = getattr(self, "min_clusters", 1)
+                    fewest = fewest if self.n_clusters == "auto" else model.n_clusters
+                    model = levels.with_least_size(model, least, fewest)
                 # Rows on disk get one array: their labels overwrite their anchors.
                 streamed = clustering.anchors is None and is_on_disk(source.rows)
                 self.labels_ = look_up(
@@ -49,7 +59,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
                 )
         self._anchors, self._stream = (None, source.rows) if streamed else (anchors, None)
         self._keep(model)
-        self.candidates_ = clustering.candidates or _only(self.n_clusters_)
+        self.candidates_ = _led_by(self.n_clusters_, clustering.candidates)
         source.diagnostics.facts["n_unplaced"] = float(self._model.sizes[-1])
         self._end_fit(source.diagnostics)
         return self
@@ -91,7 +101,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
 
     @cached_property
     def summary_(self) -> list[dict[str, Any]]:
-        """For each cluster: its number, size, conductance and the indices of typical rows."""
+        """For each cluster: its number, size, conductance, stability and the indices of typical rows."""
         check_is_fitted(self)
         with self._working():
             return self._model.summary()
@@ -108,32 +118,47 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         with self._working(rows.backend):
             return self._model.confidence(rows)
 
+    @property
+    def linkage_(self) -> Floats:
+        """The tree above the clusters, in SciPy's format. Its leaves are the clusters."""
+        check_is_fitted(self)
+        with self._working():
+            return self._model.tree.linkage()
+
     def recut(self, n_clusters: int) -> Self:
-        """Return a new fitted estimator with `n_clusters` clusters, cut from the same graph."""
+        """Return a new fitted estimator at another level of the tree. Its clusters nest in these."""
         check_is_fitted(self)
         checks.check_n_clusters("n_clusters", n_clusters, self.diagnostics_["n_rows"])
-        n_clusters = int(n_clusters)
-        network, spectrum, choices = self._network, self._model.spectrum, self._choices()
-        default.require_enough_nodes(network, n_clusters)
-        facts = {k: v for k, v in self.diagnostics_.items() if k not in ("seconds", "warnings")}
-        diagnostics = Diagnostics(facts)
-        rng = np.random.default_rng(checks.draw_seed(self.random_state))
-        other = copy.copy(self).set_params(n_clusters=n_clusters)
+        default.require_enough_nodes(self._network, count := int(n_clusters))
+        return self._derived(lambda model: levels.recut(model, count, self.min_cluster_size))
+
+    def split(self, cluster: int) -> Self:
+        """Return a new fitted estimator in which `cluster` is two, and the others are whole."""
+        check_is_fitted(self)
+        (number,) = checks.cluster_numbers("cluster", [cluster], self.n_clusters_)
+        return self._derived(lambda model: levels.split(model, number, self.min_cluster_size))
+
+    def merge(self, clusters: Iterable[int]) -> Self:
+        """Return a new fitted estimator in which two or more `clusters` are one."""
+        check_is_fitted(self)
+        numbers = checks.cluster_numbers("clusters", clusters, self.n_clusters_, least=2)
+        return self._derived(lambda model: levels.merge(model, numbers))
+
+    def _derived(self, change: Callable[[Model], Model]) -> Self:
+        facts = {k: v for k, v in self.diagnostics_.items() if k not in _OF_ONE_FIT}
+        diagnostics, other = Diagnostics(facts), copy.copy(self)
         vars(other).pop("summary_", None)
-        backend = checks.as_backend(self.device)
-        with self._working(backend):
-            if default.too_few_vectors(spectrum, n_clusters, choices):
-                spectrum = default.eigenvectors(
-                    network.graph, n_clusters, choices, rng, diagnostics, backend
-                )
-            labels = default.cut(network, spectrum, n_clusters, choices, rng, diagnostics)
-            other._keep(Model.numbered(network, spectrum, labels, self._model.sizes))
-            other._relabel()
+        with self._working(), stage("tree", diagnostics.seconds):
+            other._keep(change(self._model))
+        other.set_params(n_clusters=other.n_clusters_)._relabel()
         if len(self.candidates_) == 1:
-            other.candidates_ = _only(n_clusters)
+            other.candidates_ = _led_by(other.n_clusters_, [])
         other._end_fit(diagnostics)
         return other
 
 
-def _only(n_clusters: int) -> list[dict[str, Any]]:
-    return [{"n_clusters": int(n_clusters), "score": 1.0}]
+def _led_by(n_clusters: int, candidates: list[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The best count may have lost its small clusters since it was chosen."""
+    best, *others = candidates or [{"score": 1.0}]
+    others = [other for other in others if other["n_clusters"] != n_clusters]
+    return [best | {"n_clusters": n_clusters}, *others]

@@ -32,7 +32,9 @@ class SpectralClustering(AffinityOptions, Clusterer):
         How rows are compared. "auto" is cosine for sparse X and Euclidean for dense X, except that
         a named affinity keeps scikit-learn's meaning.
     min_clusters, max_clusters : int
-        Bounds for "auto". With no `max_clusters`, it looks for up to 150.
+        Bounds for "auto". With no `max_clusters`, it looks as far as the evidence leads.
+    min_cluster_size : int or None
+        No cluster has fewer rows. Smaller groups join their neighbours.
     device : str
         Where the heavy stages run.
     n_jobs : int or None
@@ -48,9 +50,9 @@ class SpectralClustering(AffinityOptions, Clusterer):
     n_components : int or None
         The number of eigenvectors that are used, and that `transform` returns.
     assign_labels : {"auto", "kmeans", "discretize", "cluster_qr"}
-        "auto" searches for the cheapest cut; the others read labels off the embedding.
+        "auto" judges many proposals; the others read labels off the embedding.
     n_init : int or None
-        Runs of the label assignment, of which the best is kept.
+        Runs of each proposal, or of k-means, of which the best is kept.
     eigen_solver : {None, "amg", "arpack", "lobpcg"}
         None and "amg" are the built-in multilevel solver. The others finish its result.
     eigen_tol : float or "auto"
@@ -62,13 +64,15 @@ class SpectralClustering(AffinityOptions, Clusterer):
         Each row's cluster. Clusters are numbered by size, largest first.
     n_clusters_ : int
     candidates_ : list of dict
-        The cluster counts that were weighed, with their scores, best first.
+        Cluster counts that really differ, each with its score and stability, best first.
+    linkage_ : ndarray
+        The tree above the clusters, in SciPy's format.
     eigenvalues_ : ndarray
-        The smallest eigenvalues of the normalised Laplacian, ascending.
+        The smallest eigenvalues of the Laplacian normalised by the nodes' masses, ascending.
     summary_ : list of dict
-        Each cluster's size, conductance and typical rows.
+        Each cluster's size, conductance, stability and typical rows.
     diagnostics_ : dict
-        What was chosen, the solver's residual, the seconds of each stage, and any warnings.
+        The winning proposal and its rivals, the seconds of each stage, and any warnings.
     affinity_matrix_ : ndarray or sparse array
 
     Examples
@@ -85,6 +89,7 @@ class SpectralClustering(AffinityOptions, Clusterer):
         n_clusters: int | str = "auto",
         *,
         affinity: str | Callable[..., float] = "auto",
+        min_cluster_size: int | None = None,
         metric: str = "auto",
         min_clusters: int = 1,
         max_clusters: int | None = None,
@@ -105,6 +110,7 @@ class SpectralClustering(AffinityOptions, Clusterer):
     ) -> None:
         self.n_clusters = n_clusters
         self.affinity = affinity
+        self.min_cluster_size = min_cluster_size
         self.metric = metric
         self.min_clusters = min_clusters
         self.max_clusters = max_clusters
@@ -158,7 +164,10 @@ class SpectralClustering(AffinityOptions, Clusterer):
     def _choices(self) -> default.Choices:
         rounding = None if self.assign_labels == "auto" else self.assign_labels
         return self._solver_choices(
-            n_components=self.n_components, assign_labels=rounding, n_init=self.n_init
+            n_components=self.n_components,
+            assign_labels=rounding,
+            n_init=self.n_init,
+            least_rows=self.min_cluster_size,
         )
 
     def _kernel_options(self) -> dict[str, Any]:

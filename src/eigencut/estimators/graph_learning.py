@@ -46,7 +46,7 @@ class GraphLearningClustering(Clusterer):
         The most rounds.
     pca : bool
         Measure the distances of wide data between its leading principal components.
-    metric, device, n_jobs, random_state
+    min_cluster_size, metric, device, n_jobs, random_state
         As in `SpectralClustering`.
 
     Attributes
@@ -88,6 +88,7 @@ class GraphLearningClustering(Clusterer):
         equal_lengths: bool = True,
         max_iter: int = 50,
         pca: bool = True,
+        min_cluster_size: int | None = None,
         metric: str = "auto",
         device: str = "cpu",
         n_jobs: int | None = None,
@@ -104,6 +105,7 @@ class GraphLearningClustering(Clusterer):
         self.equal_lengths = equal_lengths
         self.max_iter = max_iter
         self.pca = pca
+        self.min_cluster_size = min_cluster_size
         self.metric = metric
         self.device = device
         self.n_jobs = n_jobs

@@ -38,7 +38,7 @@ class NHASC(Clusterer):
         The most clusters that "auto" considers.
     pca : bool
         Work on the leading principal components of wide, dense data. "raw" never does.
-    metric, device, n_jobs, random_state
+    min_cluster_size, metric, device, n_jobs, random_state
         As in `SpectralClustering`.
 
     Attributes
@@ -68,6 +68,7 @@ class NHASC(Clusterer):
         n_fourier: int = 256,
         max_clusters: int = 25,
         pca: bool = True,
+        min_cluster_size: int | None = None,
         metric: str = "auto",
         device: str = "cpu",
         n_jobs: int | None = None,
@@ -80,6 +81,7 @@ class NHASC(Clusterer):
         self.n_fourier = n_fourier
         self.max_clusters = max_clusters
         self.pca = pca
+        self.min_cluster_size = min_cluster_size
         self.metric = metric
         self.device = device
         self.n_jobs = n_jobs

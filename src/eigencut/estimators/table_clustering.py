@@ -8,7 +8,7 @@ from __future__ import annotations
 import copy
 import os
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
@@ -55,7 +55,7 @@ class TableClustering(ClusterMixin, TransformerMixin, BaseEstimator):
         How much a column counts, where one number counts 1. It overrules what the data says.
     scale : bool or None
         Whether to scale numbers. None does unless they share a unit, as pixels do.
-    min_clusters, max_clusters, metric, device, n_jobs, random_state, verbose
+    min_clusters, max_clusters, min_cluster_size, metric, device, n_jobs, random_state, verbose
         As for `SpectralClustering`. Any that is not at its default overrules `clusterer`'s.
     clusterer : an Eigencut clusterer or None
         What clusters the prepared rows. None is `SpectralClustering()`.
@@ -96,6 +96,7 @@ class TableClustering(ClusterMixin, TransformerMixin, BaseEstimator):
         scale: bool | None = None,
         min_clusters: int = 1,
         max_clusters: int | None = None,
+        min_cluster_size: int | None = None,
         metric: str = "auto",
         device: str = "cpu",
         n_jobs: int | None = None,
@@ -112,6 +113,7 @@ class TableClustering(ClusterMixin, TransformerMixin, BaseEstimator):
         self.scale = scale
         self.min_clusters = min_clusters
         self.max_clusters = max_clusters
+        self.min_cluster_size = min_cluster_size
         self.metric = metric
         self.device = device
         self.n_jobs = n_jobs
@@ -156,8 +158,16 @@ class TableClustering(ClusterMixin, TransformerMixin, BaseEstimator):
         return self._on_rows("transform", X)
 
     def recut(self, n_clusters: int) -> Self:
-        """Return a new fitted estimator with `n_clusters` clusters, cut from the same graph."""
+        """Return a new fitted estimator with `n_clusters` clusters, which nest in these."""
         return self._derived("recut", n_clusters)
+
+    def split(self, cluster: int) -> Self:
+        """Return a new fitted estimator in which `cluster` is two, and the others are whole."""
+        return self._derived("split", cluster)
+
+    def merge(self, clusters: Iterable[int]) -> Self:
+        """Return a new fitted estimator in which two or more `clusters` are one."""
+        return self._derived("merge", clusters)
 
     def get_feature_names_out(self, input_features: Any = None) -> Any:
         """Return the names of `transform`'s columns."""

@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from eigencut.compute.jit import kernel
 from eigencut.compute.threads import fill_blocks, rows_per_block
-from eigencut.compute.types import Floats, Indices, Mask, Sparse
+from eigencut.compute.types import Floats, Indices, Sparse
 from eigencut.graph.graph import Graph
 from eigencut.neighbors.dense_search import Neighbours
 from eigencut.neighbors.sparse_search import squared_lengths
@@ -22,9 +22,8 @@ SCALE_NEIGHBOURS = 10
 # The Gaussian's variance for each intrinsic dimension. In many dimensions all neighbours are
 # about equally far, and what differences there are are noise.
 VARIANCE_PER_DIMENSION = 0.4
-KERNEL_POWER = 1.3
 # An edge between two clusters has few shared neighbours; this power makes that count.
-SHARED_POWER = 3
+SHARED_POWER = 2
 # How many hops away a node looks for its density peak, and how much a valley weakens its edges.
 PEAK_HOPS = 10
 VALLEY_POWER = 1.6
@@ -35,10 +34,6 @@ HEAVIEST = 10
 HEAVY_QUANTILE = 0.95
 # No edge is lighter, so that an outlier still follows its neighbours.
 FAINTEST = 1e-9
-# An edge that only one end chose often leads from an outlier to a hub, and counts for less.
-ONE_WAY_WEIGHT = 0.4
-# Valley nodes have a little less mass, or a cluster's thin outskirts would be cheap to cut off.
-VALLEY_MASS_POWER = 0.3
 # Text needs twice the neighbours, as most of a document's share only a word or two with it. Its
 # degrees say more about a row than those of points do, so its masses are evened less.
 MOST_SPARSE_NEIGHBOURS = 40
@@ -75,7 +70,7 @@ def node_spacing(found: Neighbours) -> Floats:
 
 
 @kernel
-def _count_shared(index: Indices, first: int, marks: Indices, shared: Floats, mutual: Mask) -> None:
+def _count_shared(index: Indices, first: int, marks: Indices, shared: Floats) -> None:
     for row in range(len(shared)):
         node = first + row
         for place in range(index.shape[1]):
@@ -86,15 +81,14 @@ def _count_shared(index: Indices, first: int, marks: Indices, shared: Floats, mu
                 count += marks[np.uint32(index[other, beyond])] == node
                 returned += index[other, beyond] == node
             shared[row, place] = (count + returned) / (index.shape[1] + 1)
-            mutual[row, place] = returned > 0
 
 
-def overlaps(index: Indices, rows: slice) -> tuple[Floats, Mask]:
+def overlaps(index: Indices, rows: slice) -> Floats:
     """For these nodes' edges: the share of the ends' neighbourhoods, themselves included, that is
-    common, and whether each end is the other's neighbour."""
-    shared, mutual = np.empty(index[rows].shape, np.float32), np.empty(index[rows].shape, np.bool_)
-    _count_shared(index, rows.start, np.full(len(index), -1, np.int32), shared, mutual)
-    return shared, mutual
+    common."""
+    shared = np.empty(index[rows].shape, np.float32)
+    _count_shared(index, rows.start, np.full(len(index), -1, np.int32), shared)
+    return shared
 
 
 @kernel
@@ -141,30 +135,25 @@ def sparse_graph(found: Neighbours, points: Sparse, node_weights: Floats) -> Gra
     return _evened(Graph.of(links), node_weights, SPARSE_EVEN_MASS)
 
 
-def adaptive_graph(
-    found: Neighbours, spacing: Floats, dimension: float, node_weights: Floats, bridges: Indices
-) -> Graph:
+def adaptive_graph(found: Neighbours, dimension: float, node_weights: Floats) -> Graph:
     """Weigh each edge by its length, its shared neighbours and the density valley that it is in."""
     index = found.index
     if not index.size:
         return Graph.of(sp.csr_array((1, 1)))
     valley = relative_density(found) ** (VALLEY_POWER / 2)
-    scale = spacing * np.float32(np.sqrt(VARIANCE_PER_DIMENSION * dimension))
+    scale = node_spacing(found) * np.float32(np.sqrt(VARIANCE_PER_DIMENSION * dimension))
 
     def weigh(rows: slice) -> Floats:
-        shared, mutual = overlaps(index, rows)
+        shared = overlaps(index, rows)
         with np.errstate(over="ignore"):
             lengths = found.squared[rows] / (scale[rows, None] * scale.take(index[rows]))
-            weights = np.exp(-(lengths**KERNEL_POWER)) * shared**SHARED_POWER
+            weights = np.exp(-lengths) * shared**SHARED_POWER
         weights *= valley[rows, None] * valley.take(index[rows])
-        return np.maximum(np.where(mutual, weights, ONE_WAY_WEIGHT * weights), FAINTEST)
+        return np.maximum(weights, FAINTEST)
 
     weights = fill_blocks(weigh, len(index), rows_per_block(4 * index.shape[1] ** 2))
     adjacency = symmetric_graph(index, weights, node_weights)
-    if len(bridges):
-        ends = bridges.ravel(), bridges[:, ::-1].ravel()
-        adjacency += sp.csr_array((np.full(bridges.size, FAINTEST, "f4"), ends), adjacency.shape)
-    return _evened(Graph.of(adjacency), node_weights * valley**VALLEY_MASS_POWER, EVEN_MASS)
+    return _evened(Graph.of(adjacency), node_weights, EVEN_MASS)
 
 
 def _evened(graph: Graph, node_weights: Floats, mean_degrees: float) -> Graph:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
@@ -12,10 +13,9 @@ from eigencut.compute.diagnostics import Diagnostics
 from eigencut.compute.errors import FitWarning, InputError, Parameter, Part
 from eigencut.compute.progress import stage
 from eigencut.compute.threads import fill_blocks, rows_per_block
-from eigencut.compute.types import Floats, Indices, Matrix
+from eigencut.compute.types import Floats, Indices, Mask, Matrix
 from eigencut.graph import adjacency, affinity
-from eigencut.graph.graph import Graph, contract
-from eigencut.graph.islands import find_islands
+from eigencut.graph.graph import Graph, components, contract
 from eigencut.graph.network import Network
 from eigencut.neighbors.dense_search import Neighbours
 from eigencut.neighbors.projection import MOST_WIDTH
@@ -60,19 +60,25 @@ class Source:
 
 @dataclass(frozen=True)
 class Built:
-    """A network, and each row's node where building it has settled that."""
+    """A network, and each row's node where building it has settled that.
+
+    `features` are the nodes', unless the caller chose the affinity: nothing looks behind that.
+    """
 
     network: Network
     anchors: Indices | None
+    features: Matrix | None = None
 
 
-def represent(source: Source, **options: int) -> Representatives:
+def represent(source: Source, **options: Any) -> Representatives:
     with stage("representatives", source.diagnostics.seconds):
         chosen = choose_representatives(
             source.rows, source.sample_weight, source.rng, cosine=source.cosine, **options
         )
     facts = source.diagnostics.facts
-    facts.update(metric="cosine" if source.cosine else "euclidean", n_representatives=len(chosen))
+    facts.update(
+        metric="cosine" if chosen.space.cosine else "euclidean", n_representatives=len(chosen)
+    )
     facts.update(n_features_used=chosen.points.shape[1])
     if chosen.anchors is None:
         facts["approximation"] = (
@@ -88,35 +94,26 @@ def network_of(chosen: Representatives, graph: Graph, found: Neighbours) -> Buil
     return Built(Network(chosen.space, chosen.weights, chosen.rows, graph, spacing), chosen.anchors)
 
 
-def adaptive(source: Source, n_clusters: int, n_neighbors: int | None) -> Built:
+def adaptive(source: Source, n_clusters: int, n_neighbors: int | None, by_content: bool) -> Built:
     """The default: a neighbour graph whose count, scale and weights come from the data."""
     most_nodes = min(MOST_NODES, MOST_ASKED_EDGES // (n_neighbors or 1))
-    chosen = represent(source, n_clusters=n_clusters, most_nodes=most_nodes)
+    chosen = represent(source, n_clusters=n_clusters, most_nodes=most_nodes, by_content=by_content)
     usual_count, weigh = _ADAPTIVE[chosen.space.kind]
     with stage("neighbours", source.diagnostics.seconds):
         found = chosen.neighbours(n_neighbors or usual_count(len(chosen)), backend=source.backend)
     source.diagnostics.facts["n_neighbors"] = found.index.shape[1]
     with stage("graph", source.diagnostics.seconds):
-        built = weigh(chosen, found)
-    if built.network.dimension is not None:
-        source.diagnostics.facts["intrinsic_dimension"] = built.network.dimension
-    return built
+        graph = weigh(chosen, found, source.diagnostics)
+    return replace(network_of(chosen, graph, found), features=chosen.points)
 
 
-def _weigh_points(chosen: Representatives, found: Neighbours) -> Built:
-    spacing, dimension = affinity.node_spacing(found), intrinsic_dimension(found)
-    islands = find_islands(chosen.points, chosen.weights, found, spacing)
-    tempered = affinity.tempered(chosen.weights)
-    graph = affinity.adaptive_graph(found, spacing, dimension, tempered, islands.bridges)
-    network = Network(
-        chosen.space, chosen.weights, chosen.rows, graph, spacing, islands, dimension=dimension
-    )
-    return Built(network, chosen.anchors)
+def _weigh_points(chosen: Representatives, found: Neighbours, diagnostics: Diagnostics) -> Graph:
+    diagnostics.facts["intrinsic_dimension"] = dimension = intrinsic_dimension(found)
+    return affinity.adaptive_graph(found, dimension, affinity.tempered(chosen.weights))
 
 
-def _weigh_sparse(chosen: Representatives, found: Neighbours) -> Built:
-    graph = affinity.sparse_graph(found, chosen.points, affinity.tempered(chosen.weights))
-    return network_of(chosen, graph, found)
+def _weigh_sparse(chosen: Representatives, found: Neighbours, _: Diagnostics) -> Graph:
+    return affinity.sparse_graph(found, chosen.points, affinity.tempered(chosen.weights))
 
 
 # For each kind of space: how many neighbours a node has, and how their edges are weighed.
@@ -185,7 +182,7 @@ def _weighted(graph: Graph, weights: Floats | None) -> Graph:
 
 
 def precomputed(source: Source, matrix: Matrix, least_nodes: int, regularise: bool) -> Built:
-    """The caller's affinities. Nodes with no edges are left out if `least_nodes` remain."""
+    """The caller's affinities. Fragments are left out if `least_nodes` remain."""
     with stage("graph", source.diagnostics.seconds):
         adjacency.require_square(matrix, "precomputed")
         given = adjacency.read_graph(matrix, "the affinity matrix")
@@ -227,9 +224,8 @@ def _given(
     source.diagnostics.facts["n_isolated"] = int(np.count_nonzero(graph.degree == 0))
     weights = np.ones(len(graph)) if source.sample_weight is None else source.sample_weight
     graph, counted = _weighted(graph, source.sample_weight), weights > 0
-    keep = graph.degree > 0
-    if keep.sum() < least_nodes:
-        keep = counted
+    options = (_without_fragments(graph, least_nodes), graph.degree > 0)
+    keep = next((keep for keep in options if keep.sum() >= least_nodes), counted)
     anchors = np.where(keep, keep.cumsum() - 1, -1).astype(np.int32)
     block = rows_per_block(
         8 * graph.starts[-1] / len(graph) if sp.issparse(matrix) else 8 * len(graph)
@@ -240,3 +236,12 @@ def _given(
     network = Network(space, weights[keep], np.flatnonzero(keep), graph, unit=unit)
     # Nodes of no weight are placed by their links afterwards, as new ones are.
     return Built(network, anchors if counted.all() else None)
+
+
+def _without_fragments(graph: Graph, room: int) -> Mask:
+    """Chance leaves components of up to about log(n) nodes beside one of n. Unless there is `room`
+    for all components, those would use up the clusters."""
+    parts = components(graph)
+    sizes = np.bincount(parts)
+    least = 1 if np.count_nonzero(sizes > 1) <= room else np.log(sizes.max())
+    return (sizes > max(least, 1))[parts]

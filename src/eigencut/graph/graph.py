@@ -49,8 +49,8 @@ class Graph:
         starts = self.starts.astype(np.int32) if self.starts[-1] < 2**31 else self.starts
         return sp.csr_array((self.weights, self.targets, starts), shape=(len(self), len(self)))
 
-    def subgraph(self, keep: Mask) -> "Graph":
-        """The graph on the nodes where `keep` is true, which keep their masses."""
+    def subgraph(self, keep: Mask | Indices) -> "Graph":
+        """The graph on the nodes in `keep`, which keep their masses."""
         part = Graph.of(self.adjacency()[keep][:, keep])
         return replace(part, mass=self.mass[keep], regulariser=self.regulariser[keep])
 
@@ -164,3 +164,54 @@ def tight_groups(graph: Graph, limit: int) -> Labels:
     groups, strongest = np.full(len(graph), -1, np.int32), np.zeros(len(graph), np.float32)
     _grow_groups(graph.starts, graph.targets, graph.weights, strongest, limit, groups)
     return groups
+
+
+@kernel
+def root_of(parent: Indices, node: int) -> int:
+    """Union-find: the root above a node, halving the path to it."""
+    while parent[node] != node:
+        parent[node] = parent[parent[node]]
+        node = parent[node]
+    return node
+
+
+@kernel
+def _number_components(starts: Indices, targets: Indices, hub: int, parent: Indices) -> None:
+    # Two edges a node join most of the hub's component, whose other edges can then be skipped.
+    for most_edges in (2, len(targets) + 3):
+        for node in range(len(parent)):
+            if most_edges > 2 and root_of(parent, node) == root_of(parent, hub):
+                continue
+            for edge in range(starts[node], min(starts[node + 1], starts[node] + most_edges)):
+                one, other = root_of(parent, node), root_of(parent, np.int64(targets[edge]))
+                parent[max(one, other)] = min(one, other)
+    count = 0
+    for node in range(len(parent)):  # every parent is lower than its child
+        is_root = parent[node] == node
+        parent[node] = count if is_root else parent[parent[node]]
+        count += is_root
+
+
+def components(graph: Graph) -> Labels:
+    """Number the connected components. SciPy would read every edge, and a transposed copy."""
+    labels = np.arange(len(graph), dtype=np.int32)
+    _number_components(graph.starts, graph.targets, int(graph.degree.argmax()), labels)
+    return labels
+
+
+def overlay(first: Labels, *others: Labels) -> Labels:
+    """Number the groups of nodes that all the labellings keep together."""
+    for second in others or [np.zeros_like(first)]:
+        keys = first.astype(np.int64) * (int(second.max()) + 1) + second
+        if keys.max() > 16 * len(keys):
+            first = np.unique(keys, return_inverse=True)[1].astype(np.int32)
+        else:
+            first = (np.cumsum(np.bincount(keys) > 0, dtype=np.int32) - 1)[keys]
+    return first
+
+
+def members_of(groups: Labels) -> Indices:
+    """One node of each group."""
+    members = np.empty(groups.max() + 1, np.int64)
+    members[groups] = np.arange(len(groups))
+    return members

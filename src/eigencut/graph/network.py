@@ -7,7 +7,6 @@ import scipy.sparse as sp
 
 from eigencut.compute.types import Floats, Indices, Labels, Matrix
 from eigencut.graph.graph import Graph
-from eigencut.graph.islands import Islands
 from eigencut.neighbors.spaces import Space
 
 
@@ -18,8 +17,7 @@ class Network:
     Each node stands for `weights` of input rows, one of which is in `rows`. `spacing` is its
     typical distance to its neighbours. The true edge weights are the graph's times `unit`.
     `affinity` is the matrix over all rows, where one was given or made; otherwise `loops` is
-    the diagonal of that matrix, which the graph leaves out. `dimension` is the intrinsic one, where
-    the graph's weights were made from it.
+    the diagonal of that matrix, which the graph leaves out.
     """
 
     space: Space
@@ -27,11 +25,9 @@ class Network:
     rows: Indices
     graph: Graph
     spacing: Floats | None = None
-    islands: Islands | None = None
     unit: float = 1.0
     affinity: Matrix | None = None
     loops: float = 0.0
-    dimension: float | None = None
 
     def home_of_unplaced(self, labels: Labels, sizes: Floats) -> int:
         """The cluster that rows with no node join: the one with most of the nodes like them."""

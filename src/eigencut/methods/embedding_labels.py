@@ -51,7 +51,7 @@ def kmeans_labels(
         if abs(inertia - least) <= SAME_INERTIA * least:
             break
         best = run if inertia < least else best
-    return with_count(count, assign(points, best.points, backend=backend).labels, points, rng)
+    return with_count(count, assign(points, best.points, backend=backend).labels, points)
 
 
 def _orthogonal_seeds(points: Floats, count: int) -> Indices:

@@ -1,6 +1,6 @@
 """The fitted model that every method ends with, and how it labels rows."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
 
@@ -12,8 +12,11 @@ from eigencut.eigen.multilevel import Spectrum
 from eigencut.graph.graph import contract
 from eigencut.graph.network import Network
 from eigencut.model import membership
-from eigencut.neighbors.kmeans import group_means
+from eigencut.neighbors.kmeans import group_means, group_totals
 from eigencut.neighbors.spaces import Space
+from eigencut.partition.nodes import Nodes
+from eigencut.partition.search import stability_of
+from eigencut.partition.tree import Tree
 from eigencut.sources.results import kept, tally
 from eigencut.sources.rows import Rows
 
@@ -44,23 +47,51 @@ class Model:
 
     Clusters are numbered by size, largest first. `sizes` is the weight of the training rows
     anchored at each node, followed by that of the rows that could not be placed. Those join
-    the network's `home_of_unplaced`.
+    the network's `home_of_unplaced`. The tree and the clusters' stability are worked out when
+    first wanted, unless they are known.
     """
 
     network: Network
     spectrum: Spectrum
     labels: Labels
     sizes: Floats
+    known_tree: Tree | None = None
+    known_stability: Floats | None = None
 
-    @classmethod
-    def numbered(
-        cls, network: Network, spectrum: Spectrum, labels: Labels, sizes: Floats
-    ) -> "Model":
-        totals = np.bincount(labels, sizes[:-1])
-        if sizes[-1]:
-            totals[network.home_of_unplaced(labels, sizes[:-1])] += sizes[-1]
-        rank = np.argsort(np.argsort(-totals, kind="stable"))
-        return cls(network, spectrum, rank.astype(np.int32)[labels], sizes)
+    def numbered(self) -> "Model":
+        """The same clusters, largest first."""
+        order = np.argsort(-self.cluster_sizes, kind="stable")
+        rank, stability = np.argsort(order).astype(np.int32), self.known_stability
+        return replace(
+            self,
+            labels=rank[self.labels],
+            known_tree=self.known_tree and self.known_tree.renumbered(rank),
+            known_stability=None if stability is None else stability[order],
+        )
+
+    def with_labels(self, labels: Labels, tree: Tree | None = None) -> "Model":
+        return replace(self, labels=labels, known_tree=tree, known_stability=None).numbered()
+
+    @property
+    def cluster_sizes(self) -> Floats:
+        return group_totals(self.label_of_anchor, self.sizes)
+
+    @cached_property
+    def nodes(self) -> Nodes:
+        space, rows = self.network.space, self.sizes[:-1] + 1e-9 * self.network.weights
+        # An autoencoder's code may have more columns than eigenvalues.
+        vectors = self.spectrum.vectors[:, : len(self.spectrum.values)]
+        points = space.points() if space.kind == "points" else None
+        return Nodes(self.network.graph, replace(self.spectrum, vectors=vectors), rows, points)
+
+    @cached_property
+    def tree(self) -> Tree:
+        return self.known_tree or Tree.above(self.nodes, self.labels)
+
+    @cached_property
+    def stability(self) -> Floats:
+        known = self.known_stability
+        return stability_of(self.nodes, self.labels) if known is None else known
 
     @property
     def n_clusters(self) -> int:
@@ -91,8 +122,8 @@ class Model:
         return rows.map(of_block)
 
     def summary(self) -> list[dict[str, Any]]:
-        """Each cluster's size, conductance and typical rows."""
-        graph, sizes = self.network.graph, np.bincount(self.label_of_anchor, self.sizes)
+        """Each cluster's size, conductance, stability and typical rows."""
+        graph, sizes = self.network.graph, self.cluster_sizes
         cuts, volumes = contract(graph, self.labels).degree, np.bincount(self.labels, graph.degree)
         conductance = cuts / np.maximum(np.minimum(volumes, volumes.sum() - volumes), 1e-300)
         # Typical nodes are those nearest to their cluster's mean in the embedding.
@@ -105,6 +136,7 @@ class Model:
                 "cluster": cluster,
                 "size": int(size) if size.is_integer() else float(size),
                 "conductance": float(conductance[cluster]),
+                "stability": float(self.stability[cluster]),
                 "typical_rows": members[cluster][:TYPICAL_ROWS].tolist(),
             }
             for cluster, size in enumerate(sizes)
@@ -120,6 +152,7 @@ class Clustering:
     labels: Labels
     anchors: Indices | None
     candidates: list[dict[str, Any]] = field(default_factory=list)
+    stability: Floats | None = None
 
 
 def attach(clustering: Clustering, rows: Rows, sample_weight: Floats | None) -> tuple[Model, Any]:
@@ -129,4 +162,6 @@ def attach(clustering: Clustering, rows: Rows, sample_weight: Floats | None) -> 
         anchors = anchor_rows(network.space, rows, labels)
     anchors = kept(rows, anchors)
     sizes = tally(anchors, len(labels), sample_weight)
-    return Model.numbered(network, clustering.spectrum, labels, sizes), anchors
+    return Model(
+        network, clustering.spectrum, labels, sizes, None, clustering.stability
+    ).numbered(), anchors

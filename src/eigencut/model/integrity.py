@@ -49,7 +49,14 @@ def check(content: dict[str, Any]) -> None:
             _within(labels, 0, n_nodes),
             clusters["sizes"].shape == (n_nodes + 1,),
             "labels_" not in attributes or _within(attributes["labels_"], 0, labels.max() + 1),
+            clusters["stability"] is None or clusters["stability"].shape == (labels.max() + 1,),
         )
+        if (tree := content["tree"]) is not None:
+            _require(
+                tree["pairs"].shape == (labels.max(), 2),
+                tree["strengths"].shape == (labels.max(),),
+                _within(tree["pairs"], 0, labels.max() + 1),
+            )
 
 
 def _check_space(space: dict[str, Any], n_nodes: int, n_columns: int) -> None:

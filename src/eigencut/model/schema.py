@@ -19,6 +19,7 @@ from eigencut.neighbors.dense_search import CellIndex, Panels
 from eigencut.neighbors.projection import Projection
 from eigencut.neighbors.spaces import DenseSpace, GraphSpace, KnownRows, Space, SparseSpace
 from eigencut.neighbors.sparse_search import InvertedIndex
+from eigencut.partition.tree import Tree
 
 Schema = dict[str, Any]
 
@@ -65,7 +66,6 @@ def _to_schema(saved: Saved) -> Schema:
             "weights": network.weights,
             "rows": network.rows,
             "spacing": network.spacing,
-            "dimension": network.dimension,
         },
         "graph": {
             "indptr": graph.starts,
@@ -84,20 +84,21 @@ def _to_schema(saved: Saved) -> Schema:
             "vectors": saved.spectrum.vectors,
             "residual": saved.spectrum.residual,
         },
-        "clusters": model and {"labels": model.labels, "sizes": model.sizes},
-        "tree": None,
+        "clusters": model
+        and {"labels": model.labels, "sizes": model.sizes, "stability": model.known_stability},
+        "tree": model and {"pairs": model.tree.pairs, "strengths": model.tree.strengths},
         "anchors": saved.anchors,
     }
 
 
 def _from_schema(content: Schema) -> Saved:
     nodes, graph, clusters = content["representatives"], content["graph"], content["clusters"]
+    tree = content["tree"]
     network = Network(
         space=_space_from_schema(content["space"]),
         weights=nodes["weights"],
         rows=nodes["rows"],
         spacing=nodes["spacing"],
-        dimension=nodes["dimension"],
         graph=Graph(
             starts=graph["indptr"],
             targets=graph["indices"],
@@ -119,7 +120,15 @@ def _from_schema(content: Schema) -> Saved:
         network=network,
         spectrum=spectrum,
         anchors=content["anchors"],
-        model=clusters and Model(network, spectrum, clusters["labels"], clusters["sizes"]),
+        model=clusters
+        and Model(
+            network,
+            spectrum,
+            clusters["labels"],
+            clusters["sizes"],
+            tree and Tree(tree["pairs"], tree["strengths"]),
+            clusters["stability"],
+        ),
         learned_graph=content["learned_graph"],
     )
 

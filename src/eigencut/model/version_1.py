@@ -31,7 +31,6 @@ def migrated(content: dict[str, Any]) -> dict[str, Any]:
             "weights": network["weights"],
             "rows": network["rows"],
             "spacing": network["spacing"],
-            "dimension": facts.get("intrinsic_dimension"),
         },
         "graph": {
             "indptr": graph["starts"],
@@ -46,7 +45,8 @@ def migrated(content: dict[str, Any]) -> dict[str, Any]:
         "affinity": network["affinity"],
         "learned_graph": learned,
         "spectrum": spectrum,
-        "clusters": model and {"labels": model["labels"], "sizes": model["sizes"]},
+        "clusters": model
+        and {"labels": model["labels"], "sizes": model["sizes"], "stability": None},
         "tree": None,
         "anchors": anchors,
     }

@@ -9,7 +9,7 @@ from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.lanes import WIDTH
 from eigencut.compute.threads import map_blocks, rows_per_block
 from eigencut.compute.types import Floats, Indices, Matrix
-from eigencut.neighbors.distances import group_by, scan_cells, scan_panels
+from eigencut.neighbors.distances import group_by, pack_panels, scan_cells, scan_panels
 
 # Enough queries that each cell's points are used many times while they are in cache.
 PROBED_BLOCK = 4096
@@ -33,6 +33,13 @@ class Neighbours:
         shape = (n_queries, count)
         return cls(np.full(shape, -1, np.int32), np.full(shape, np.inf, np.float32))
 
+    def without_selves(self) -> "Neighbours":
+        """After points were searched for among themselves. Each is found unless others tie."""
+        others = self.index != np.arange(len(self.index))[:, None]
+        others[others.all(axis=1), -1] = False
+        shape = len(others), others.shape[1] - 1
+        return Neighbours(self.index[others].reshape(shape), self.squared[others].reshape(shape))
+
     def __getitem__(self, key: object) -> "Neighbours":
         return Neighbours(self.index[key], self.squared[key])  # type: ignore[call-overload]
 
@@ -48,16 +55,12 @@ class Panels:
     @classmethod
     def pack(cls, points: Floats, cell_sizes: Indices | None = None) -> Self:
         """Pack points that are sorted by cell."""
-        sizes = np.array([len(points)]) if cell_sizes is None else cell_sizes
-        n_panels = -(-sizes // WIDTH)
-        starts = np.concatenate([[0], n_panels.cumsum()])
-        numbers = np.arange(len(points), dtype=np.int32)
-        panel, lane = np.divmod(
-            numbers + (starts[:-1] * WIDTH - sizes.cumsum() + sizes).repeat(sizes), WIDTH
-        )
-        values = np.full((starts[-1], points.shape[1], WIDTH), np.inf, np.float32)
-        ids = np.full((starts[-1], WIDTH), -1, np.int32)
-        values[panel, :, lane], ids[panel, lane] = points, numbers
+        sizes = np.array([len(points)]) if cell_sizes is None else cell_sizes.astype(np.int64)
+        starts = np.zeros(len(sizes) + 1, np.int64)
+        np.cumsum((sizes + (WIDTH - 1)) // WIDTH, out=starts[1:])
+        values = np.empty((starts[-1], points.shape[1], WIDTH), np.float32)
+        ids = np.empty((starts[-1], WIDTH), np.int32)
+        pack_panels(np.require(points, np.float32, "CW"), sizes, values, ids)
         return cls(values, ids, starts)
 
     def points(self) -> Floats:
@@ -81,6 +84,14 @@ class Panels:
         # A multiple of the three queries that the kernel takes at a time.
         map_blocks(scan, len(queries), 6 * rows_per_block(self.values.size + self.ids.size * 4))
         return found
+
+    def visit(self, queries: Floats, cells: Indices, found: Neighbours) -> None:
+        """Merge into `found` the points of each query's row of `cells`, where -1 is none."""
+        order, starts = group_by(cells, len(self.starts) - 1)
+        asking = order[: starts[-1]] // cells.shape[1]
+        scan_cells(
+            queries, asking, starts, self.values, self.ids, self.starts, found.squared, found.index
+        )
 
 
 def exact_neighbours(
@@ -127,23 +138,8 @@ class CellIndex:
 
     def _probe_block(self, queries: Floats, probes: int, found: Neighbours) -> None:
         cells = self.centres.scan(queries, probes)
-        self._visit(queries, cells.index[:, :1], found)
+        self.members.visit(queries, cells.index[:, :1], found)
         # No point of a cell is nearer than half the difference of the distances to the centres.
         reach = np.sqrt(cells.squared[:, :1]) + 2 * np.sqrt(found.squared[:, -1:])
         within = cells.squared[:, 1:] <= reach * reach
-        self._visit(queries, np.where(within, cells.index[:, 1:], -1), found)
-
-    def _visit(self, queries: Floats, cells: Indices, found: Neighbours) -> None:
-        panels = self.members
-        order, starts = group_by(cells, len(panels.starts) - 1)
-        asking = order[: starts[-1]] // cells.shape[1]
-        scan_cells(
-            queries,
-            asking,
-            starts,
-            panels.values,
-            panels.ids,
-            panels.starts,
-            found.squared,
-            found.index,
-        )
+        self.members.visit(queries, np.where(within, cells.index[:, 1:], -1), found)

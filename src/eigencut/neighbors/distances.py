@@ -14,6 +14,21 @@ from eigencut.compute.types import Floats, Indices
 
 
 @kernel
+def pack_panels(points: Floats, cell_sizes: Indices, panels: Floats, ids: Indices) -> None:
+    """Each cell starts a new panel. Padding is infinitely far, and has the id -1."""
+    point = panel = 0
+    for size in cell_sizes:
+        for first in range(0, size, WIDTH):
+            for lane in range(WIDTH):
+                is_point = first + lane < size
+                ids[panel, lane] = point if is_point else -1
+                for axis in range(points.shape[1]):
+                    panels[panel, axis, lane] = points[point, axis] if is_point else np.inf
+                point += is_point
+            panel += 1
+
+
+@kernel
 def scan_panels(
     queries: Floats,
     members: Indices,

@@ -27,15 +27,20 @@ class Centres:
 def _draw_spread(
     points: Floats, panels: Floats, weights: Floats, draws: Floats, work: Floats, chosen: Indices
 ) -> int:
-    width, total = points.shape[1], 0.0
+    """A negative draw takes the point with the greatest chance."""
+    width, total, farthest = points.shape[1], 0.0, 0
     for point in range(len(points)):
         work[0, point] = 1.0
         total += weights[point]
+        if weights[point] > weights[farthest]:
+            farthest = point
     for number in range(len(draws)):
         if total <= 0:
             return number
         remaining, pick = draws[number] * total, 0
-        for point in range(len(points)):
+        if remaining < 0:
+            pick = farthest
+        for point in range(len(points) * (remaining >= 0)):
             share = weights[point] * work[0, point]
             if share > 0:
                 pick, remaining = point, remaining - share
@@ -50,27 +55,47 @@ def _draw_spread(
                 )
                 sums = multiply_add(gap, gap, sums)
             store(work, work.shape[1] + panel * WIDTH, sums)
-        total = 0.0
+        total = greatest = 0.0
         for point in range(len(points)):
             work[0, point] = work[1, point] if number == 0 else min(work[0, point], work[1, point])
-            total += weights[point] * work[0, point]
+            share = weights[point] * work[0, point]
+            total += share
+            if share > greatest:
+                farthest, greatest = point, share
     return len(draws)
 
 
 def spread_seeds(points: Floats, weights: Floats, count: int, rng: np.random.Generator) -> Floats:
     """Draw k-means++ seeds: fewer than `count` where fewer points differ."""
+    return _seeds(points, weights, rng.random(count))
+
+
+def farthest_seeds(points: Floats, weights: Floats, count: int) -> Floats:
+    """Each seed is the point whose weighted squared distance from those before is greatest."""
+    return _seeds(points, weights, np.full(count, -1.0))
+
+
+def _seeds(points: Floats, weights: Floats, draws: Floats) -> Floats:
     panels = Panels.pack(points)
-    work, chosen = np.empty((2, panels.ids.size), np.float32), np.empty(count, np.int32)
-    drawn = _draw_spread(points, panels.values, weights, rng.random(count), work, chosen)
+    work, chosen = np.empty((2, panels.ids.size), np.float32), np.empty(len(draws), np.int32)
+    drawn = _draw_spread(points, panels.values, weights, draws, work, chosen)
     return points[chosen[:drawn]]
 
 
 @kernel
-def _add_by_label(points: Floats, weights: Floats, labels: Labels, sums: Floats) -> None:
+def _means(points: Floats, weights: Floats, labels: Labels, sums: Floats, means: Floats) -> int:
+    width, used = points.shape[1], 0
     for point in range(len(points)):
         label, weight = labels[point], weights[point]
-        for axis in range(points.shape[1]):
+        sums[label, width] += weight
+        for axis in range(width):
             sums[label, axis] += weight * points[point, axis]
+    for label in range(len(sums)):
+        if sums[label, width] > 0:
+            for axis in range(width):
+                means[used, axis] = sums[label, axis] / sums[label, width]
+            used += 1
+    return used
 
 
 def group_totals(labels: Labels, weights: Floats, n_groups: int = 0) -> Floats:
@@ -79,12 +104,9 @@ def group_totals(labels: Labels, weights: Floats, n_groups: int = 0) -> Floats:
 
 def group_means(points: Floats, weights: Floats, labels: Labels) -> Floats:
     """Return the weighted mean of each label that has any weight."""
-    totals = np.bincount(labels, weights)
-    sums = np.zeros((len(totals), points.shape[1]))
-    _add_by_label(points, weights, labels, sums)
-    used = totals > 0
-    sums /= np.where(used, totals, 1)[:, None]
-    return sums.astype(np.float32)[used]
+    count, width = labels.max() + 1, points.shape[1]
+    means = np.empty((count, width), np.float32)
+    return means[: _means(points, weights, labels, np.zeros((count, width + 1)), means)]
 
 
 def assign(points: Matrix, centres: Floats, *, backend: Backend = HOST) -> Centres:

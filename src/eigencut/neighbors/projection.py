@@ -10,10 +10,17 @@ import scipy.linalg
 from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.threads import fill_blocks, map_blocks
 from eigencut.compute.types import Array, Floats, Matrix
+from eigencut.neighbors.dense_search import exact_neighbours
 from eigencut.sources.rows import require_finite, sample_block_rows, to_dense
 
 # Search time grows with the width, and later principal components are mostly noise.
 MOST_WIDTH = 48
+# The width doubles while more than this share of what neighbours have in common lies beyond it,
+# as measured on this many rows. It is 0.07 for handwriting, and 0 if the rest is noise.
+MOST_UNSEEN = 0.2
+UNSEEN_PROBES = 128
+# Even a random projection this wide keeps all distances to about a tenth.
+WIDEST = 384
 # Fewer components do if they hold this share of the variance found, but never fewer than this:
 # a few strong directions must not hide the rest.
 VARIANCE_KEPT = 0.92
@@ -159,6 +166,25 @@ def _principal_axes(
     shares = (weights / weights.sum()).astype(np.float32)
     points -= shares @ points
     points *= np.sqrt(shares)[:, None]
+    axes = _leading_axes(points, width, rng, backend)
+    while width < min(*points.shape, WIDEST) and _unseen_share(points, axes) > MOST_UNSEEN:
+        width *= 2
+        axes = _leading_axes(points, width, rng, backend)
+    return axes
+
+
+def _unseen_share(points: Floats, axes: Floats) -> float:
+    """The share of the covariance between nearest neighbours that the axes leave out."""
+    seen = fill_blocks(lambda rows: points[rows] @ axes, len(points), PRODUCT_BLOCK)
+    probes = np.arange(0, len(points), len(points) // UNSEEN_PROBES + 1)
+    found = exact_neighbours(seen[probes], seen, 2)
+    # A copy shares its noise too.
+    probes, nearest = probes[found.squared[:, 1] > 0], found.index[found.squared[:, 1] > 0, 1]
+    shared = float(np.vdot(points[probes], points[nearest]))
+    return 1 - float(np.vdot(seen[probes], seen[nearest])) / shared if shared > 0 else 0.0
+
+
+def _leading_axes(points: Floats, width: int, rng: np.random.Generator, backend: Backend) -> Floats:
     n_rows, n_columns = points.shape
     if not width + SPARE_DIRECTIONS < n_rows < n_columns:
         return _leading_directions(points, width, rng, backend)
@@ -182,6 +208,7 @@ def _leading_directions(
     images = covariance_times(basis)
     variances, rotation = np.linalg.eigh((basis.T @ images).astype(np.float64))
     held = variances[::-1].cumsum()
-    width = np.clip(np.searchsorted(held, VARIANCE_KEPT * held[-1]) + 1, LEAST_WIDTH, width)
+    enough = np.searchsorted(held, VARIANCE_KEPT * held[-1]) + 1
+    width = np.clip(enough, LEAST_WIDTH * width // MOST_WIDTH, width)
     # The images are one step nearer to the true directions than the basis is.
     return _orthonormal(images @ rotation[:, ::-1][:, :width].astype(np.float32))

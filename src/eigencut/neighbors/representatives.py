@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
+import scipy.sparse as sp
 
 from eigencut.compute.backend import HOST, Backend
-from eigencut.compute.types import Floats, Indices, Matrix
+from eigencut.compute.types import Array, Floats, Indices, Matrix
 from eigencut.neighbors.dense_search import CellIndex, Neighbours, Panels, exact_neighbours
 from eigencut.neighbors.distances import group_by
-from eigencut.neighbors.kmeans import group_means, group_totals, kmeans
-from eigencut.neighbors.projection import MOST_WIDTH, fit_projection, line_keys
+from eigencut.neighbors.kmeans import assign, group_means, group_totals, lloyd
+from eigencut.neighbors.projection import MOST_WIDTH, WIDEST, fit_projection, line_keys
 from eigencut.neighbors.sampling import weighted_sample
 from eigencut.neighbors.spaces import (
     DenseSpace,
@@ -42,6 +43,8 @@ PCA_VALUES = 2**26
 SMALL_VALUES = 2**20
 # Sparse rows this narrow share every column, which defeats an inverted index.
 NARROW_SPARSE = 256
+# Purchases and word counts fill a few hundredths of their columns, and handwriting a fifth.
+SPARSE_SHARE = 0.05
 # Rows closer than this share of the data's extent differ by rounding only.
 RESOLUTION = 5e-7
 # That extent ignores the farthest rows, unless all the others together are a speck beside at
@@ -68,13 +71,7 @@ class Representatives:
 
     def neighbours(self, count: int, *, backend: Backend = HOST) -> Neighbours:
         """Each node's nearest other nodes: `count` of them, or all that there are."""
-        count = min(count, len(self) - 1) + 1
-        found = self.space.search_nodes(count, backend)
-        # A node is its own nearest unless another ties with it.
-        others = found.index != np.arange(len(self))[:, None]
-        others[others.all(axis=1), -1] = False
-        shape = len(self), count - 1
-        return Neighbours(found.index[others].reshape(shape), found.squared[others].reshape(shape))
+        return self.space.search_nodes(min(count + 1, len(self)), backend).without_selves()
 
 
 def intrinsic_dimension(found: Neighbours) -> float:
@@ -94,16 +91,25 @@ def choose_representatives(
     n_clusters: int = 1,
     most_nodes: int = MOST_NODES,
     width: int = MOST_WIDTH,
+    by_content: bool = False,
 ) -> Representatives:
-    """Sample the rows, measure their features, merge copies, and condense what is too many."""
+    """Sample the rows, measure their features, merge copies, and condense what is too many.
+
+    `by_content` takes wide rows of nearly all zeros as sparse ones, under the cosine metric.
+    """
+    most_sparse = min(most_nodes, MOST_SPARSE_NODES)
     (n_rows, n_columns), backend = rows.shape, rows.backend
     if rows.is_sparse and n_columns > NARROW_SPARSE:
-        drawn = weighted_sample(n_rows, sample_weight, min(most_nodes, MOST_SPARSE_NODES), rng)
+        drawn = weighted_sample(n_rows, sample_weight, most_sparse, rng)
         return _sparse_representatives(rows, *drawn, cosine)
     size = min(PCA_ROWS, max(PCA_VALUES // n_columns, 256))
     sampled, weights = weighted_sample(n_rows, sample_weight, size, rng)
     small = n_rows * n_columns <= SMALL_VALUES
     sample = to_dense(rows.take(sampled))
+    if by_content and n_columns > NARROW_SPARSE and _is_mostly_zeros(sample):
+        drawn = weighted_sample(n_rows, sample_weight, most_sparse, rng)
+        return _sparse_representatives(rows, *drawn, cosine=True)
+    width = max(width, min(n_clusters, WIDEST))
     projection = fit_projection(sample, weights, cosine, rng, width, small, backend=backend)
 
     pool, weights = weighted_sample(n_rows, sample_weight, POOL_ROWS, rng)
@@ -118,12 +124,17 @@ def choose_representatives(
         points, weights, kept = _condense(points, weights, limit, rng, backend)
         first = first[kept]
 
-    index, order = index_points(points, rng, backend=backend)
+    index, order = index_points(points, backend=backend)
     anchors = np.append(np.argsort(order), -1).astype(np.int32)[node_of] if complete else None
     space = DenseSpace(projection, index)
     return Representatives(
         space, points.take(order, 0), weights[order], pool[first[order]], anchors
     )
+
+
+def _is_mostly_zeros(sample: Array) -> bool:
+    some = sample[:: len(sample) // 128 + 1]
+    return bool(0 < np.count_nonzero(some) < SPARSE_SHARE * some.size)
 
 
 def _totals(node_of: Indices, weights: Floats) -> Floats:
@@ -179,7 +190,7 @@ def _condense(
     """Return the means and weights of about `limit` groups of points, and one point of each."""
     n_worst = int(WORST_SHARE * limit)
     seeds = weighted_sample(len(points), weights, limit - n_worst, rng)[0]
-    index, order = index_points(points[seeds], rng, backend=backend)
+    index, order = index_points(points[seeds], backend=backend)
     nearest = index.search(points, 1, 2, backend=backend)
     # A group that the draw missed is far from every seed, so its points become nodes themselves.
     worst = np.setdiff1d(np.argsort(nearest.squared[:, 0])[len(points) - n_worst :], seeds)
@@ -189,15 +200,15 @@ def _condense(
     return group_means(points, weights, groups), group_totals(groups, weights), kept
 
 
-def index_points(
-    points: Floats, rng: np.random.Generator, *, backend: Backend = HOST
-) -> tuple[CellIndex, Indices]:
+def index_points(points: Floats, *, backend: Backend = HOST) -> tuple[CellIndex, Indices]:
     """Index points by k-means cell. The index numbers them as in `points[order]`."""
     if len(points) <= 512:
         return CellIndex(Panels.pack(points[:1]), Panels.pack(points)), np.arange(len(points))
     n_cells = int(np.sqrt(len(points) * min(points.shape[1], 8)) / 2)
-    weights, size = np.ones(len(points)), 16 * n_cells
-    cells = kmeans(points, weights, n_cells, rng, rounds=3, sample_size=size, backend=backend)
+    some = points[:: max(len(points) // (16 * n_cells), 1)].copy()
+    seeds = some[:: len(some) // n_cells]
+    centres = lloyd(some, np.ones(len(some)), seeds, 3, backend=backend).points
+    cells = assign(points, centres, backend=backend)
     order, starts = group_by(cells.labels, len(cells.points))
     return CellIndex(Panels.pack(cells.points), Panels.pack(points[order], np.diff(starts))), order
 
@@ -205,7 +216,10 @@ def index_points(
 def _sparse_representatives(
     rows: Rows, pool: Indices, weights: Floats, cosine: bool
 ) -> Representatives:
-    sample = rows.take(pool)
+    n_parts = 1 if rows.is_sparse else len(pool) * rows.shape[1] // PCA_VALUES + 1
+    sample = sp.vstack(
+        [sp.csr_array(rows.take(part)) for part in np.array_split(pool, n_parts)], "csr"
+    )
     scale = 1.0 if cosine else 1 / float(np.abs(sample.data).max(initial=0) or 1)
     points = sparse_features(sample, cosine, scale)
     placed = np.flatnonzero((np.diff(points.indptr) > 0) | (not cosine))

@@ -1,9 +1,9 @@
-"""Kernels that lower the cut's cost, the sum over clusters of (cut + toll) / mass."""
+"""Kernels that lower the cut's cost, the sum over clusters of (cut + penalty) / mass."""
 
 import numpy as np
 
 from eigencut.compute.jit import kernel
-from eigencut.compute.types import Array
+from eigencut.compute.types import Floats, Indices, Labels, Mask
 from eigencut.graph.graph import Graph
 
 # A move must gain this share of the cost, so that rounding cannot make nodes cycle.
@@ -11,23 +11,24 @@ LEAST_GAIN = 1e-12
 # The spread of the random factor on a merge's gain: enough to reorder close calls only.
 MERGE_NOISE = 0.3
 # Moves settle in a few sweeps; this only bounds the case where they do not.
-PIECE_SWEEPS = 20
+SWEEPS = 20
+SUPERNODE_SWEEPS = 5
 # A search ends after this many fruitless attempts in a row for each cluster.
 PATIENCE = 1.5
 
 
 @kernel
 def _polish(
-    starts: Array,
-    targets: Array,
-    weights: Array,
-    degree: Array,
-    mass: Array,
-    labels: Array,
-    toll: float,
+    starts: Indices,
+    targets: Indices,
+    weights: Floats,
+    degree: Floats,
+    mass: Floats,
+    labels: Labels,
+    penalty: float,
     sweeps: int,
-    tallies: Array,
-    waiting: Array,
+    tallies: Floats,
+    waiting: Mask,
 ) -> None:
     cut, volume, size, pull = tallies[0], tallies[1], tallies[2], tallies[3]
     for node in range(len(labels)):
@@ -47,17 +48,17 @@ def _polish(
             waiting[node] = False
             for edge in range(starts[node], starts[node + 1]):
                 pull[labels[targets[edge]]] += weights[edge]
-            before = (cut[own] + toll) / volume[own]
+            before = (cut[own] + penalty) / volume[own]
             cut_left = max(cut[own] - degree[node] + 2 * pull[own], 0.0)
-            leaving = (cut_left + toll) / (volume[own] - mass[node]) - before
+            leaving = (cut_left + penalty) / (volume[own] - mass[node]) - before
             best, best_change, best_cut = own, -LEAST_GAIN * before, 0.0
             pull[own] = 0
             for edge in range(starts[node], starts[node + 1]):
                 other = labels[targets[edge]]
                 if pull[other] > 0:
                     cut_joined = max(cut[other] + degree[node] - 2 * pull[other], 0.0)
-                    joining = (cut_joined + toll) / (volume[other] + mass[node])
-                    change = leaving + joining - (cut[other] + toll) / volume[other]
+                    joining = (cut_joined + penalty) / (volume[other] + mass[node])
+                    change = leaving + joining - (cut[other] + penalty) / volume[other]
                     if change < best_change:
                         best, best_change, best_cut = other, change, cut_joined
                     pull[other] = 0
@@ -73,81 +74,117 @@ def _polish(
             break
 
 
-def polish(graph: Graph, labels: Array, toll: float, sweeps: int) -> tuple[Array, Array]:
+def polish(
+    graph: Graph, labels: Labels, penalty: float, sweeps: int = SWEEPS
+) -> tuple[Floats, Floats]:
     """Move single nodes, in place, while that lowers the cost. Return each cut and mass."""
     tallies = np.zeros((4, labels.max() + 1))
     edges = graph.starts, graph.targets, graph.weights
     waiting = np.empty(len(graph), np.bool_)
-    _polish(*edges, graph.degree, graph.mass, labels, toll, sweeps, tallies, waiting)
+    _polish(*edges, graph.degree, graph.mass, labels, penalty, sweeps, tallies, waiting)
     return tallies[0], tallies[1]
 
 
-def cuts_and_masses(graph: Graph, labels: Array) -> tuple[Array, Array]:
+def cuts_and_masses(graph: Graph, labels: Labels) -> tuple[Floats, Floats]:
     return polish(graph, labels, 0.0, sweeps=0)
 
 
 @kernel
+def _price_merges(
+    group: int,
+    links: Floats,
+    cut: Floats,
+    mass: Floats,
+    cost: Floats,
+    luck: Floats,
+    penalty: float,
+    linked_only: bool,
+    changes: Floats,
+) -> int:
+    """Find the change in cost from joining each other group, and return the best partner."""
+    own_cut, own_mass, own_cost, own_luck = cut[group], mass[group], cost[group], luck[group]
+    least_link = -1.0 if own_cut <= 0 and not linked_only else 0.0
+    for other in range(len(mass)):
+        joined = (own_cut + cut[other] - 2 * links[other] + penalty) / (own_mass + mass[other])
+        change = (joined - own_cost - cost[other]) * (own_luck + luck[other])
+        change = change if links[other] > least_link else 1e300
+        changes[other] = change if mass[other] > 0 else np.inf
+    changes[group], partner, least = np.inf, group, np.inf
+    for other in range(len(mass)):
+        if changes[other] < least:
+            partner, least = other, changes[other]
+    return partner
+
+
+@kernel
 def _merge(
-    links: Array,
-    cut: Array,
-    mass: Array,
-    luck: Array,
-    toll: float,
-    left: int,
-    best: Array,
-    partner: Array,
-    root: Array,
+    links: Floats,
+    cut: Floats,
+    mass: Floats,
+    luck: Floats,
+    penalty: float,
+    linked_only: bool,
+    pairs: Indices,
+    strengths: Floats,
 ) -> None:
-    count = len(mass)
-    kept = gone = -1
-    for a in range(count):
-        root[a] = a
-    for step in range(count - left):
-        for a in range(count):
-            if mass[a] == 0:
-                continue
-            stale = step == 0 or a == kept or partner[a] == kept or partner[a] == gone
-            alone = cut[a] <= 0  # with no links, any partner will do
-            if stale:
-                best[a] = np.inf
-            for b in range(0 if stale else kept, count if stale else kept + 1):
-                if (links[a, b] > 0 or alone) and b != a and mass[b] > 0:
-                    joined = (cut[a] + cut[b] - 2 * links[a, b] + toll) / (mass[a] + mass[b])
-                    change = joined - (cut[a] + toll) / mass[a] - (cut[b] + toll) / mass[b]
-                    change *= luck[a] + luck[b]
-                    if change < best[a]:
-                        best[a], partner[a] = change, b
-        kept = -1
-        for a in range(count):
-            if mass[a] > 0 and (kept < 0 or best[a] < best[kept]):
-                kept = a
+    """Make one merge for each row of `pairs`.
+
+    A group whose partner has merged keeps its old price as a bound, until that is the least.
+    """
+    count, step = len(mass), 0
+    best, cost, changes = np.zeros(count), np.zeros(count), np.zeros(count)
+    partner = np.zeros(count, np.int32)
+    for group in range(count):
+        cost[group] = (cut[group] + penalty) / mass[group]
+    for group in range(count * (len(pairs) > 0)):
+        partner[group] = _price_merges(
+            group, links[group], cut, mass, cost, luck, penalty, linked_only, changes
+        )
+        best[group] = changes[partner[group]]
+    while step < len(pairs):
+        kept, least = -1, np.inf
+        for group in range(count):
+            if best[group] < least or (kept < 0 and mass[group] > 0):
+                kept, least = group, best[group]
         gone = partner[kept]
-        mass[kept] += mass[gone]
-        cut[kept] = mass[gone] = 0
-        for other in range(count):
-            links[kept, other] += links[gone, other]
-            links[other, kept] = links[kept, other]
-            if other != kept and mass[other] > 0:
-                cut[kept] += links[kept, other]
-            if root[other] == gone:
-                root[other] = kept
+        if gone >= 0:
+            pairs[step, 0], pairs[step, 1] = kept, gone
+            strengths[step] = links[kept, gone] * (1 / mass[kept] + 1 / mass[gone])
+            step += 1
+            mass[kept] += mass[gone]
+            total = mass[gone] = links[kept, gone] = links[gone, kept] = 0.0
+            for other in range(count):
+                links[kept, other] += links[gone, other]
+                if links[gone, other] > 0:
+                    links[other, kept], links[other, gone] = links[kept, other], 0
+                total += links[kept, other]
+            cut[kept], cost[kept], best[gone] = total, (total + penalty) / mass[kept], np.inf
+        partner[kept] = _price_merges(
+            kept, links[kept], cut, mass, cost, luck, penalty, linked_only, changes
+        )
+        best[kept] = changes[partner[kept]]
+        for other in range(count * (gone >= 0)):
+            if changes[other] < best[other]:
+                best[other], partner[other] = changes[other], kept
+            elif partner[other] == kept or partner[other] == gone:
+                partner[other] = -1
 
 
 @kernel
 def _regroup(
-    starts: Array,
-    targets: Array,
-    weights: Array,
-    mass: Array,
-    groups: Array,
+    starts: Indices,
+    targets: Indices,
+    weights: Floats,
+    mass: Floats,
+    groups: Labels,
     n_groups: int,
-    luck: Array,
-    toll: float,
+    luck: Floats,
+    penalty: float,
+    linked_only: bool,
     count: int,
-) -> None:
+) -> tuple[Indices, Floats]:
     """Merge the `n_groups` groups of nodes greedily, in place, until `count` are left."""
-    links, tallies = np.zeros((n_groups, n_groups)), np.zeros((3, n_groups))
-    names = np.zeros((2, n_groups), np.int32)
+    links, tallies = np.zeros((n_groups, n_groups)), np.zeros((2, n_groups))
     for node in range(len(groups)):
         own = groups[node]
         tallies[1, own] += mass[node]
@@ -155,31 +192,48 @@ def _regroup(
             if groups[targets[edge]] != own:
                 links[own, groups[targets[edge]]] += weights[edge]
                 tallies[0, own] += weights[edge]
-    _merge(links, tallies[0], tallies[1], luck, toll, count, tallies[2], names[0], names[1])
-    number = 0
+    pairs, strengths = np.zeros((n_groups - count, 2), np.int32), np.zeros(n_groups - count)
+    _merge(links, tallies[0], tallies[1], luck, penalty, linked_only, pairs, strengths)
+    names, number = np.zeros(n_groups, np.int32), 0
     for group in range(n_groups):
-        names[0, group] = number
+        names[group] = number
         number += tallies[1, group] > 0
+    for step in range(len(pairs) - 1, -1, -1):
+        names[pairs[step, 1]] = names[pairs[step, 0]]
     for node in range(len(groups)):
-        groups[node] = names[0, names[1, groups[node]]]
+        groups[node] = names[groups[node]]
+    return pairs, strengths
+
+
+def greedy_merges(
+    graph: Graph, labels: Labels, count: int, penalty: float, linked_only: bool = False
+) -> tuple[Indices, Floats]:
+    """The merges that lead down to `count` clusters, and the conductance that each removes.
+
+    A merge is a pair of clusters, and the result keeps the number of the first. A cluster with no
+    links takes any partner, unless merges are to be `linked_only` for as long as they can.
+    """
+    n_groups = int(labels.max()) + 1
+    arrays = graph.starts, graph.targets, graph.weights, graph.mass, labels.astype(np.int32)
+    return _regroup(*arrays, n_groups, np.ones(n_groups), penalty, linked_only, count)
 
 
 @kernel
 def _search(
-    starts: Array,
-    targets: Array,
-    weights: Array,
-    degree: Array,
-    mass: Array,
-    labels: Array,
+    starts: Indices,
+    targets: Indices,
+    weights: Floats,
+    degree: Floats,
+    mass: Floats,
+    labels: Labels,
     count: int,
-    toll: float,
+    penalty: float,
     sweeps: int,
     patience: int,
-    dissolved: Array,
-    luck: Array,
-    trial: Array,
-    waiting: Array,
+    dissolved: Indices,
+    luck: Floats,
+    trial: Labels,
+    waiting: Mask,
 ) -> None:
     lowest, improved = np.inf, 0
     for attempt in range(len(dissolved)):
@@ -198,21 +252,28 @@ def _search(
             else:
                 trial[node] = names[0, labels[node]] - 1
         chances = luck[attempt : attempt + n_groups]
-        _regroup(starts, targets, weights, mass, trial, n_groups, chances, toll, count)
+        _regroup(
+            starts, targets, weights, mass, trial, n_groups, chances, penalty, np.bool_(0), count
+        )
         tallies = np.zeros((4, count))
-        _polish(starts, targets, weights, degree, mass, trial, toll, sweeps, tallies, waiting)
+        _polish(starts, targets, weights, degree, mass, trial, penalty, sweeps, tallies, waiting)
         cost = 0.0
         for cluster in range(count):
-            cost += (tallies[0, cluster] + toll) / tallies[1, cluster]
+            cost += (tallies[0, cluster] + penalty) / tallies[1, cluster]
         if cost < lowest * (1 - LEAST_GAIN):
             lowest, improved = cost, attempt
             for node in range(len(labels)):
                 labels[node] = trial[node]
 
 
-def search(
-    graph: Graph, labels: Array, count: int, toll: float, attempts: int, rng: np.random.Generator
-) -> Array:
+def search_cut(
+    graph: Graph,
+    labels: Labels,
+    count: int,
+    penalty: float,
+    attempts: int,
+    rng: np.random.Generator,
+) -> Labels:
     """Merge the groups in `labels` down to `count`, then improve the result.
 
     Each further attempt dissolves a few neighbouring clusters into their nodes and merges again,
@@ -228,5 +289,5 @@ def search(
     labels, patience = labels.astype(np.int32), round(PATIENCE * count)
     arrays = graph.starts, graph.targets, graph.weights, graph.degree, graph.mass
     scratch = np.empty_like(labels), np.empty(len(graph), np.bool_)
-    _search(*arrays, labels, count, toll, PIECE_SWEEPS, patience, dissolved, luck, *scratch)
+    _search(*arrays, labels, count, penalty, SUPERNODE_SWEEPS, patience, dissolved, luck, *scratch)
     return labels

@@ -4,8 +4,9 @@ import numpy as np
 import scipy.linalg
 
 from eigencut.compute.types import Array
+from eigencut.graph.graph import overlay
 from eigencut.neighbors.dense_search import exact_neighbours
-from eigencut.neighbors.kmeans import Centres, kmeans, spread_seeds
+from eigencut.neighbors.kmeans import Centres, farthest_seeds, kmeans
 from eigencut.neighbors.projection import unit_rows
 
 # Both iterations settle in far fewer steps; these only bound the rare case that does not.
@@ -52,13 +53,13 @@ def discretise(vectors: Array, weights: Array, rng: np.random.Generator) -> Arra
     return labels
 
 
-def with_count(count: int, labels: Array, points: Array, rng: np.random.Generator) -> Array:
+def with_count(count: int, labels: Array, points: Array) -> Array:
     """Number the labels from 0, halving the largest cluster until there are `count`."""
-    labels = np.unique(labels, return_inverse=True)[1].astype(np.int32)
+    labels = overlay(labels)
     for new in range(labels.max() + 1, count):
         members = np.flatnonzero(labels == np.bincount(labels).argmax())
         inside = np.ascontiguousarray(points[members], np.float32)
-        seeds = spread_seeds(inside, np.ones(len(members)), 2, rng)
+        seeds = farthest_seeds(inside, np.ones(len(members)), 2)
         second = exact_neighbours(inside, seeds, 1).index[:, 0] == 1
         labels[members[second] if second.any() else members[len(members) // 2 :]] = new
     return labels

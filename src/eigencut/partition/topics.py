@@ -1,40 +1,37 @@
-"""A model of each cluster of sparse rows: the sum of its words."""
+"""A mixture of multinomials over the columns of sparse rows: each cluster is a topic."""
 
 import numpy as np
-import scipy.sparse as sp
 
-from eigencut.compute.types import Array, Sparse
+from eigencut.compute.types import Floats, Labels, Sparse
 from eigencut.graph.graph import Graph
-from eigencut.neighbors.sparse_search import squared_lengths
-from eigencut.partition.balanced_cut import cut_cost
 
-# Rounds by words and then by neighbours, and how much dearer a cut they may give.
-TOPIC_ROUNDS = 3
-TOPIC_LENIENCE = 1.2
-# The bound on clusters x rows or columns: 128 MB.
-MOST_TOPIC_VALUES = 2**25
+ROUNDS = 8
+# The share of a topic's words that are drawn from all rows', so that none is impossible.
+BACKGROUND = 0.05
+# A row of unit length counts as this many times its values in words.
+SHARPNESS = 2.0
+# The share of a row's membership that its neighbours decide.
+NEIGHBOURS_SHARE = 0.7
 
 
-def smooth_topics(graph: Graph, rows: Sparse, weights: Array, labels: Array, toll: float) -> Array:
-    """Move sparse rows to the cluster whose summed words they, and their neighbours, fit best."""
-    count = int(labels.max()) + 1
-    if count * max(rows.shape) > MOST_TOPIC_VALUES:
-        return labels
-    walk = sp.diags_array(1 / np.maximum(graph.degree, 1e-30), dtype="f4") @ graph.adjacency()
-    own, current = squared_lengths(rows).astype(np.float32)[:, None], labels
-    shares = (weights / weights.mean()).astype(np.float32)[:, None]
-    for number in range(2 * TOPIC_ROUNDS):
-        members = np.eye(count, dtype=np.float32)[current] * shares
-        if number < TOPIC_ROUNDS:
-            topics = rows.T @ members
-            # A row's own words are left out, or it would always fit its cluster best.
-            fits = (rows @ topics - own * members) / (np.linalg.norm(topics, axis=0) + 1e-30)
-        else:
-            near = walk @ (members / (members.sum(axis=0) + 1e-30))
-            fits = near + (further := walk @ near) + walk @ further
-        current = fits.argmax(axis=1).astype(np.int32)
-        if number == 0 and np.array_equal(current, labels):
-            return labels
-    whole = np.bincount(current, minlength=count).all()
-    limit = TOPIC_LENIENCE * cut_cost(graph, labels, toll)
-    return current if whole and cut_cost(graph, current, toll) <= limit else labels
+def fit_topics(graph: Graph, rows: Sparse, weights: Floats, labels: Labels) -> Labels:
+    """Move rows to the cluster whose words they, and their neighbours, fit best."""
+    links, count = graph.adjacency(), int(labels.max()) + 1
+    pull = (NEIGHBOURS_SHARE / graph.degree.clip(1e-30)).astype(np.float32)[:, None]
+    weights = (weights / weights.mean()).astype(np.float32)[:, None]
+    everyones = rows.T @ weights
+    everyones *= BACKGROUND / everyones.sum()
+    shares = np.eye(count, dtype=np.float32)[labels]
+    for _ in range(ROUNDS):
+        shares *= weights
+        topics = rows.T @ shares
+        topics *= (1 - BACKGROUND) / (topics.sum(axis=0) + 1e-30)
+        topics += everyones + 1e-30
+        logs = SHARPNESS * (rows @ np.log(topics, out=topics)) + np.log(shares.sum(axis=0) + 1e-30)
+        own = np.exp((logs - logs.max(axis=1, keepdims=True)).clip(-30))
+        own /= own.sum(axis=1, keepdims=True)
+        shares = (1 - NEIGHBOURS_SHARE) * own + pull * (links @ own)
+        previous, labels = labels, shares.argmax(axis=1).astype(np.int32)
+        if np.array_equal(previous, labels):
+            break
+    return labels

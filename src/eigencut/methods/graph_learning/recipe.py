@@ -73,10 +73,7 @@ def cluster(source: Source, count: int, landmarks: LandmarkOptions, options: Opt
     fallback = n_parts != count or learned.has_strays
     diagnostics.facts.update(n_components=n_parts, n_retired=learned.n_retired, fallback=fallback)
     if fallback:
-        spectrum = default.eigenvectors(
-            network.graph, count, default.Choices(), rng, diagnostics, source.backend
-        )
-        labels = default.cut(network, spectrum, count, default.Choices(), rng, diagnostics)
+        labels = default.cluster(built, range(count, count + 1), default.Choices(), source).labels
     clustering = Clustering(network, learned.spectrum, labels, built.anchors)
     rows = network.rows[placed.stand_ins]
     return Result(clustering, learned.graph.matrix(), np.array(learned.objective), rows)

@@ -1,0 +1,74 @@
+"""Run the proposals on a labelled input, and record their measures and their accuracy."""
+
+import warnings
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import scipy.sparse as sp
+from judge_inputs import Task
+
+from eigencut import SpectralClustering
+from eigencut.methods import default
+from eigencut.partition.counts import first_top
+from eigencut.partition.judge import Contest
+from eigencut.partition.levels import propose_counts
+from eigencut.partition.search import propose
+
+
+@dataclass
+class Record:
+    """One contest. A `group` is a data set, or a generator; its records share a fold."""
+
+    suite: str
+    group: str
+    is_whole_set: bool
+    true_count: int
+    kind: str
+    names: list[str]
+    evidence: dict[str, np.ndarray]
+    agreement: np.ndarray
+    accuracy: np.ndarray
+
+
+def accuracy(y: np.ndarray, labels: np.ndarray, weights: np.ndarray, strict: bool) -> float:
+    """The adjusted Rand index or, if `strict` and lower, the classes' mean best F1."""
+    known = y >= 0
+    table = sp.coo_array((weights[known], (y[known], labels[known]))).toarray()
+    classes, clusters = table.sum(axis=1), table.sum(axis=0)
+    both, one, other, every = (np.sum(n * (n - 1)) for n in (table, classes, clusters, table.sum()))
+    chance = one * other / every
+    index = (both - chance + 1e-9) / ((one + other) / 2 - chance + 1e-9)
+    f1 = (2 * table / (classes[:, None] + clusters + 1e-9)).max(axis=1)[classes > 0].mean()
+    return float(min(index, f1) if strict else index)
+
+
+def records_of(task: Task, suite: str, group: str, seed: int) -> Iterator[Record]:
+    """The contest at the true count, and that between counts."""
+    count = len(np.unique(task.y[task.y >= 0]))
+    for asked in [count, None] if count > 1 else [None]:
+        model = SpectralClustering(random_state=seed, n_jobs=1, **task.options)
+        source = model._begin_fit(task.X, None)
+        with model._working(), warnings.catch_warnings(action="ignore"):
+            built = model._build(source, asked or 1, for_cutting=True)
+            if len(built.network.graph) <= max(count, 3):
+                return
+            expected = asked or default.EXPECTED_CLUSTERS
+            nodes = default.nodes_of(built, expected, default.Choices(), source)
+            contest: Contest | None
+            if asked:
+                made, contest = propose(nodes, count, 1, source.rng)
+                partitions = [one.finish() if one.finish else one.labels for one in made]
+            else:
+                top = min(max(first_top(nodes, 1), 3 * count // 2), len(nodes.graph))
+                contest = propose_counts(nodes, top, source.rng)
+                partitions = list(contest.field.labels[:, contest.field.atoms])
+        if contest is not None:
+            y, weights = task.y[built.network.rows], built.network.weights
+            scores = [accuracy(y, labels, weights, suite == "generated") for labels in partitions]
+            yield Record(
+                *(suite, group, task.is_whole_set, count, contest.kind, contest.names),
+                {name: np.float32(values) for name, values in contest.evidence.items()},
+                np.float32(contest.field.agreement),
+                np.array(scores),
+            )

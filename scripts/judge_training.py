@@ -1,0 +1,96 @@
+"""From recorded contests to the weights of the judge's networks."""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from judge_contests import Record
+
+from eigencut.partition.judge import MOST_DEVIATIONS
+
+# The judge is the mean of a few small networks, which varies less than one larger one.
+NETWORKS = 3
+HIDDEN = 8
+STEPS = 300
+LEARNING_RATE = 0.01
+DECAY = {"proposals": 1.5e-3, "counts": 7e-4, "structure": 2e-4}
+# The loss is the expected shortfall in accuracy. A little cross-entropy, towards partitions within
+# about the temperature of the best, keeps the judge's credit honest.
+CROSS_ENTROPY = 0.03
+TEMPERATURE = 0.05
+# An input has structure if some partition is this accurate. Below, its classes say nothing of that.
+STRUCTURED = 0.2
+
+Loss = Callable[[torch.Tensor], torch.Tensor]
+
+
+def fit_weights(records: list[Record]) -> dict[str, np.ndarray]:
+    torch.set_num_threads(1)
+    weights = {}
+    for kind in sorted({record.kind for record in records}):
+        own = [record for record in records if record.kind == kind]
+        clustered = [record for record in own if record.true_count > 1]
+        questions = {"accuracy": (clustered, _shortfall, DECAY[kind.partition("/")[2]])}
+        if kind.endswith("counts"):
+            clear = [r for r in own if r.true_count == 1 or r.accuracy.max() > STRUCTURED]
+            questions["structure"] = clear, _missed_structure, DECAY["structure"]
+        for question, (some, make_loss, decay) in questions.items():
+            parts = _fit(some, make_loss(some), decay)
+            weights |= {f"{kind}/{question}/{name}": part for name, part in parts.items()}
+    return weights
+
+
+def _padded(values: list[np.ndarray], fill: float) -> torch.Tensor:
+    tensors = [torch.tensor(one, dtype=torch.float32) for one in values]
+    return torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True, padding_value=fill)
+
+
+def _shortfall(records: list[Record]) -> Loss:
+    accuracy = _padded([record.accuracy for record in records], -1e3)
+    shortfall = (accuracy.max(1, keepdim=True).values - accuracy).clamp(max=2)
+    wanted = torch.softmax(accuracy / TEMPERATURE, 1)
+
+    def loss(scores: torch.Tensor) -> torch.Tensor:
+        logs = torch.log_softmax(scores, -1)
+        return (logs.exp() * shortfall - CROSS_ENTROPY * wanted * logs).sum(-1)
+
+    return loss
+
+
+def _missed_structure(records: list[Record]) -> Loss:
+    signs = torch.tensor([1.0 if record.true_count > 1 else -1.0 for record in records])
+    return lambda scores: torch.nn.functional.softplus(-signs * scores.max(-1).values)
+
+
+def _fit(records: list[Record], loss: Loss, decay: float) -> dict[str, np.ndarray]:
+    names = sorted({name for record in records for name in record.evidence})
+    inputs = np.vstack(
+        [
+            np.array([r.evidence.get(name, np.zeros(len(r.names), "f4")) for name in names]).T
+            for r in records
+        ]
+    )
+    centre, scale = inputs.mean(axis=0), inputs.std(axis=0) + np.float32(1e-3)
+    standard = torch.tensor(((inputs - centre) / scale).clip(-MOST_DEVIATIONS, MOST_DEVIATIONS))
+    exists = _padded([np.ones(len(record.names)) for record in records], 0).bool()
+    places = exists.ravel().nonzero().ravel()
+    importance = torch.tensor([1.0 + record.is_whole_set for record in records])
+    random = torch.Generator().manual_seed(0)
+    hidden = torch.randn(len(names), NETWORKS * HIDDEN, generator=random) / (3 * len(names)) ** 0.5
+    out = torch.randn(NETWORKS, HIDDEN, generator=random) / (3 * HIDDEN) ** 0.5
+    bias, offset = torch.zeros(NETWORKS * HIDDEN), torch.zeros(NETWORKS)
+    optimiser = torch.optim.Adam([one.requires_grad_() for one in (hidden, bias, out, offset)])
+    for step in range(STEPS):
+        optimiser.param_groups[0]["lr"] = LEARNING_RATE * min(1, 2 * (1 - step / STEPS))
+        units = torch.tanh(torch.addmm(bias, standard, hidden))
+        found = units @ torch.block_diag(*out).T + offset
+        scores = torch.full((NETWORKS, exists.numel()), -1e4).index_copy(1, places, found.T)
+        errors = loss(scores.view(NETWORKS, *exists.shape)) @ importance / importance.sum()
+        optimiser.zero_grad()
+        (errors.sum() + decay * (hidden.square().sum() + 0.1 * out.square().sum())).backward()
+        optimiser.step()
+    mean = torch.cat([out.ravel() / NETWORKS, offset.mean()[None]])
+    fitted = {"hidden": hidden, "bias": bias, "out": mean}
+    return {"names": np.array(names), "centre": centre, "scale": scale} | {
+        name: part.detach().numpy().astype(np.float16) for name, part in fitted.items()
+    }

@@ -1,0 +1,85 @@
+"""The bounded sample of points on which proposals are made and measured."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Self
+
+import numpy as np
+
+from eigencut.compute.types import Floats, Indices, Labels
+from eigencut.graph import affinity
+from eigencut.neighbors.dense_search import Neighbours, Panels
+from eigencut.neighbors.distances import group_by
+from eigencut.partition.linkage import SpanningTree
+
+# The sample has this many nodes, or this many for each cluster, within the last bound.
+SAMPLE_NODES = 2500
+NODES_PER_CLUSTER = 50
+MOST_NODES = 20_000
+# A point beyond this multiple of nearly all the others' distances from the middle is drawn in.
+WILD = 4.0
+
+
+@dataclass(frozen=True)
+class Sample:
+    """`nodes` of the graph, with their `points` and the `rows` of input that they stand for.
+
+    `owner` is each graph node's nearest in the sample, within its supernode.
+    """
+
+    nodes: Indices
+    points: Floats
+    rows: Floats
+    owner: Indices
+
+    @classmethod
+    def of(cls, points: Floats, rows: Floats, supernodes: Labels, count: int) -> Self:
+        """Take the same share of each supernode, but more of a small one, to keep small groups."""
+        sizes = np.bincount(supernodes)
+        wanted = min(max(SAMPLE_NODES, NODES_PER_CLUSTER * count, 4 * len(sizes)), MOST_NODES)
+        if len(points) <= wanted:
+            return cls(np.arange(len(points)), points, rows, np.arange(len(points)))
+        least = wanted // (4 * len(sizes)) + 1
+        taken = np.maximum(sizes * wanted // len(points), sizes.clip(max=least))
+        order, starts = group_by(supernodes, len(sizes))
+        group = np.arange(len(sizes)).repeat(taken)
+        place = np.arange(len(group)) - (taken.cumsum() - taken)[group]
+        nodes = order[starts[group] + place * sizes[group] // taken[group]]
+        nearest = Neighbours.none(len(points), 1)
+        Panels.pack(points[nodes], taken).visit(points, supernodes[:, None], nearest)
+        shares = np.bincount(supernodes, rows) / np.bincount(group, rows[nodes])
+        return cls(nodes, points[nodes], rows[nodes] * shares[group], nearest.index[:, 0])
+
+    @property
+    def is_whole(self) -> bool:
+        return len(self.nodes) == len(self.owner)
+
+    @cached_property
+    def weights(self) -> Floats:
+        return affinity.tempered(self.rows)
+
+    @cached_property
+    def tree(self) -> SpanningTree:
+        return SpanningTree.of(self.points, self.rows)
+
+    @cached_property
+    def least_rows(self) -> float:
+        """Chance clumps of outliers have up to about the logarithm of the number of rows."""
+        return max(float(np.log(self.rows.sum())), 2.0)
+
+    @cached_property
+    def _frame(self) -> tuple[Floats, float]:
+        middle = np.median(self.points[:: len(self.points) // 128 + 1], axis=0)
+        radii = np.linalg.norm((self.points - middle).astype(np.float64), axis=1)
+        place = len(radii) - 1 - len(radii) // 100 - (len(radii) > 10)
+        return middle, WILD * float(np.partition(radii, place)[place]) or 1.0
+
+    def tamed(self, points: Floats) -> Floats:
+        """Points within the unit ball, so that a wild one sets no mean or axis."""
+        middle, reach = self._frame
+        offsets = (points - middle).astype(np.float64)
+        return offsets / np.sqrt(np.einsum("ij,ij->i", offsets, offsets)).clip(reach)[:, None]
+
+    @cached_property
+    def tame_points(self) -> Floats:
+        return self.tamed(self.points)

@@ -1,0 +1,154 @@
+"""The search for a given number of clusters: many proposals, and one judge."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+
+from eigencut.compute.threads import map_blocks
+from eigencut.compute.types import Floats, Labels
+from eigencut.graph.graph import components, contract
+from eigencut.partition import balanced_cut, proposals
+from eigencut.partition.field import Field
+from eigencut.partition.judge import Contest
+from eigencut.partition.measures import of_partitions
+from eigencut.partition.nodes import Nodes
+from eigencut.partition.proposals import Proposal
+from eigencut.partition.rounding import with_count
+from eigencut.partition.sample import Sample
+from eigencut.partition.views import View, views_of
+
+# Groups are plain to see if the gaps between them are this many times any gap within one.
+PLAIN_GAP = 2.0
+# The views that get a graph and a cut of their own.
+CUT_VIEWS = ["locally whitened", "whitened"]
+
+Task = Callable[[np.random.Generator], list[Proposal | None]]
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """The winner's labels, each proposal's score, best first, and each cluster's stability."""
+
+    labels: Labels
+    scores: dict[str, float]
+    stability: Floats
+
+
+def search(
+    nodes: Nodes, count: int, runs: int, rng: np.random.Generator, least_rows: int = 0
+) -> Verdict:
+    """Find the best partition into `count` clusters, from `runs` of each proposal.
+
+    One with a cluster of under `least_rows` wins only if all have one.
+    """
+    made, contest = propose(nodes, count, runs, rng)
+    if contest is None:
+        return Verdict(made[0].labels, {made[0].name: 1.0}, np.ones(count))
+    credit = contest.credit()
+    scores = contest.expected_agreement(credit)
+    too_small = (contest.field.sizes * nodes.rows.sum()).min(axis=1) < least_rows - 0.5
+    order = np.lexsort((-scores, too_small))
+    winner, labels = made[order[0]], made[order[0]].labels
+    if winner.finish is not None and np.bincount(anew := winner.finish(), minlength=count).all():
+        labels = anew
+    ranking: dict[str, float] = {}
+    for place in order[too_small[order] == too_small[order[0]]]:
+        ranking.setdefault(made[place].name, float(scores[place]))
+    # Rivals count as far as the judge credits them.
+    credit = (credit + 1e-12) * (np.arange(len(made)) != order[0])
+    return Verdict(labels, ranking, credit @ contest.field.recurrence(order[0]) / credit.sum())
+
+
+def stability_of(nodes: Nodes, labels: Labels) -> Floats:
+    """How well each cluster recurs in the graph's own cuts into as many."""
+    count, rng = int(labels.max()) + 1, np.random.default_rng(0)
+    if count in (1, len(labels)):
+        return np.ones(count)
+    supernodes = balanced_cut.supernodes(nodes.graph, nodes.spectrum, count)
+    rivals = [one.labels for one in proposals.graph_cuts(nodes, supernodes, count, rng)]
+    return Field.of([labels, *rivals], nodes.rows).recurrence(0)[1:].mean(axis=0)
+
+
+def propose(
+    nodes: Nodes, count: int, runs: int, rng: np.random.Generator
+) -> tuple[list[Proposal], Contest | None]:
+    """The proposals, and their contest unless the answer is certain."""
+    parts = components(nodes.graph)
+    if count == len(parts):
+        return [Proposal("single nodes", np.arange(count, dtype=np.int32))], None
+    if count == parts.max() + 1:
+        return [Proposal("components", parts)], None
+    supernodes = balanced_cut.supernodes(nodes.graph, nodes.spectrum, count)
+    if nodes.points is None:
+        views, tasks = None, _graph_tasks(nodes, supernodes, count)
+    else:
+        sample = Sample.of(nodes.points, nodes.rows, supernodes, count)
+        gaps = sample.tree.gaps(sample.least_rows)[count - 2 : count - 1]
+        if (gaps > PLAIN_GAP).any():
+            labels = sample.tree.cut(count, sample.least_rows)
+            assert labels is not None
+            return [Proposal("linkage", labels[sample.owner])], None
+        views = views_of(sample)
+        tasks = _point_tasks(nodes, nodes.points, views, supernodes, count)
+    tasks, generators = tasks * runs, rng.spawn(len(tasks) * runs)
+    results = map_blocks(lambda one: tasks[one.start](generators[one.start]), len(tasks), 1)
+    made = [_whole(one, count, nodes, views) for some in results for one in some if one]
+    field = Field.of([one.labels for one in made], nodes.rows)
+    measures = of_partitions(field, nodes, contract(nodes.graph, field.atoms), views, CUT_VIEWS)
+    return made, Contest(f"{nodes.kind}/proposals", [one.name for one in made], field, measures)
+
+
+def _whole(one: Proposal, count: int, nodes: Nodes, views: dict[str, View] | None) -> Proposal:
+    """A model may lose a cluster on the way."""
+    if not np.bincount(one.labels, minlength=count).all():
+        return Proposal(one.name, with_count(count, one.labels, nodes.spectrum.vectors))
+    return replace(one, finish=None) if views and views["principal"].sample.is_whole else one
+
+
+def _graph_tasks(nodes: Nodes, supernodes: Labels, count: int) -> list[Task]:
+    def cuts(rng: np.random.Generator) -> list[Proposal | None]:
+        made = list(proposals.graph_cuts(nodes, supernodes, count, rng))
+        return [*made, *map_blocks(lambda one: proposals.topics(nodes, made[one.start]), 3, 1)]
+
+    def as_given(given: Nodes, rng: np.random.Generator) -> list[Proposal | None]:
+        groups = balanced_cut.supernodes(given.graph, given.spectrum, count)
+        made = proposals.graph_cuts(given, groups, count, rng)
+        return [replace(one, name=f"{one.name} as given") for one in made]
+
+    def spectral(rng: np.random.Generator) -> list[Proposal | None]:
+        made = proposals.spectral_kmeans(nodes, supernodes, count, rng)
+        return [made, proposals.topics(nodes, made)]
+
+    return [cuts, spectral, *([partial(as_given, nodes.as_given)] if nodes.as_given else [])]
+
+
+def _point_tasks(
+    nodes: Nodes, points: Floats, views: dict[str, View], supernodes: Labels, count: int
+) -> list[Task]:
+    def cut(name: str, rng: np.random.Generator) -> list[Proposal | None]:
+        made = proposals.point_cut(nodes, supernodes, count, name, rng)
+        return [made, mixture("principal", made) if name == "even cut" else None]
+
+    def view_cut(name: str, rng: np.random.Generator) -> list[Proposal | None]:
+        made = proposals.view_cut(points, name, views[name], count, rng)
+        return [made, mixture(name, made) if name == CUT_VIEWS[0] else None]
+
+    def kmeans(name: str, rng: np.random.Generator) -> list[Proposal | None]:
+        made = proposals.kmeans(points, name, views[name], supernodes, count, rng)
+        return [made, mixture(name, made)]
+
+    def mixture(name: str, start: Proposal) -> Proposal | None:
+        return proposals.mixture(points, views[name], start)
+
+    def others(rng: np.random.Generator) -> list[Proposal | None]:
+        spectral = proposals.spectral_kmeans(nodes, supernodes, count, rng)
+        return [spectral, *proposals.linkages(views["principal"].sample, count)]
+
+    return [
+        *(partial(view_cut, name) for name in CUT_VIEWS),
+        *(partial(cut, name) for name in ("even cut", "light cut")),
+        *(partial(kmeans, name) for name in ("principal", "locally whitened")),
+        others,
+    ]

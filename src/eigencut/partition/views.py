@@ -1,0 +1,90 @@
+"""Other ways to measure the same points. Each is fitted on the sample, and applies to any."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from eigencut.compute.types import Floats, Indices, Labels
+from eigencut.graph import affinity
+from eigencut.graph.graph import Graph
+from eigencut.neighbors.dense_search import Neighbours, exact_neighbours
+from eigencut.neighbors.projection import unit_rows
+from eigencut.neighbors.representatives import intrinsic_dimension
+from eigencut.partition.sample import Sample
+
+# Whitening adds this share of the mean variance to each, so that flat directions stay flat.
+LOCAL_RIDGE = 0.02
+GLOBAL_RIDGE = 0.001
+# The points whose neighbours give the local covariance.
+LOCAL_PROBES = 1200
+# Nearest points of the sample that vote on another's label.
+VOTERS = 5
+
+
+@dataclass(frozen=True)
+class View:
+    sample: Sample
+    transform: Callable[[Floats], Floats]
+
+    @cached_property
+    def points(self) -> Floats:
+        return np.ascontiguousarray(self.transform(self.sample.tame_points), np.float32)
+
+    @cached_property
+    def neighbours(self) -> Neighbours:
+        count = min(affinity.neighbour_count(len(self.points)) + 1, len(self.points))
+        return exact_neighbours(self.points, self.points, count).without_selves()
+
+    @cached_property
+    def dimension(self) -> float:
+        return intrinsic_dimension(self.neighbours)
+
+    @cached_property
+    def graph(self) -> Graph:
+        return affinity.adaptive_graph(self.neighbours, self.dimension, self.sample.weights)
+
+    def measure(self, points: Floats) -> Floats:
+        return np.ascontiguousarray(self.transform(self.sample.tamed(points)), np.float32)
+
+    def spread(self, labels: Labels, points: Floats) -> Labels:
+        """Give any points the label of most of their nearest in the sample."""
+        votes = labels[exact_neighbours(self.measure(points), self.points, VOTERS).index]
+        support = (votes[:, :, None] == votes[:, None]).sum(axis=2)
+        return votes[np.arange(len(votes)), support.argmax(axis=1)]
+
+
+def _axes(offsets: Floats) -> tuple[Floats, Floats]:
+    """Principal axes, greatest first, and their variances as multiples of the mean one."""
+    variances, axes = np.linalg.eigh(offsets.T @ offsets)
+    return variances[::-1].clip(0) / (variances.mean() + 1e-300), axes[:, ::-1]
+
+
+def _local_whitener(points: Floats, pairs: Indices) -> Floats:
+    """Neighbours differ along the directions in which a cluster itself varies."""
+    variances, axes = _axes(unit_rows(points[pairs[:, 0]] - points[pairs[:, 1]]))
+    return axes / np.sqrt(variances + LOCAL_RIDGE)
+
+
+def views_of(sample: Sample) -> dict[str, View]:
+    """Each view's features are its principal components, greatest first."""
+    points, shares = sample.tame_points, sample.weights / sample.weights.sum()
+    mean = shares @ points
+    offsets = (points - mean) * np.sqrt(shares)[:, None]
+    variances, axes = _axes(offsets)
+    # Neighbours found after one whitening are truer ones for the second.
+    once = np.ascontiguousarray(points @ _local_whitener(points, sample.tree.ends), np.float32)
+    asking = np.arange(0, len(once), len(once) // LOCAL_PROBES + 1)
+    nearest = exact_neighbours(once[asking], once, min(3, len(once))).index[:, 1:]
+    local = _local_whitener(
+        points, np.column_stack([asking.repeat(nearest.shape[1]), nearest.ravel()])
+    )
+    local = local @ _axes(offsets @ local)[1]
+    whole = axes / np.sqrt(variances + GLOBAL_RIDGE)
+    transforms: dict[str, Callable[[Floats], Floats]] = {
+        "principal": lambda points: (points - mean) @ axes,
+        "locally whitened": lambda points: (points - mean) @ local,
+        "whitened": lambda points: (points - mean) @ whole,
+    }
+    return {name: View(sample, transform) for name, transform in transforms.items()}
