@@ -22,7 +22,7 @@ from eigencut.eigen.multilevel import Spectrum
 from eigencut.estimators import checks
 from eigencut.graph.building import Source
 from eigencut.graph.network import Network
-from eigencut.model.fitted import anchor_rows, embed_rows
+from eigencut.model.labelling import anchor_rows, embed_rows
 from eigencut.model.schema import Saved, write_model
 from eigencut.sources.graph_objects import adjacency_of, is_graph_object, nodes_of
 from eigencut.sources.rows import Rows, is_lazy

@@ -12,7 +12,7 @@ from eigencut.estimators.affinities import AffinityOptions
 from eigencut.estimators.base import SpectralEstimator, float_type
 from eigencut.graph.network import Network
 from eigencut.methods import default
-from eigencut.model.fitted import anchor_rows, embed_rows
+from eigencut.model.labelling import anchor_rows, embed_rows
 from eigencut.model.schema import Saved
 from eigencut.sources.opening import is_on_disk
 from eigencut.sources.results import kept, look_up

@@ -1,19 +1,18 @@
 """The fitted model that every method ends with, and how it labels rows."""
 
 from dataclasses import dataclass, field, replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from eigencut.compute.backend import Backend
 from eigencut.compute.types import Floats, Indices, Labels, Matrix
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.graph.graph import contract
 from eigencut.graph.network import Network
 from eigencut.model import membership
+from eigencut.model.labelling import anchor_block, anchor_rows
 from eigencut.neighbors.kmeans import group_means, group_totals
-from eigencut.neighbors.spaces import Space
 from eigencut.partition.nodes import Nodes
 from eigencut.partition.search import stability_of
 from eigencut.partition.tree import Tree
@@ -21,24 +20,6 @@ from eigencut.sources.results import kept, tally
 from eigencut.sources.rows import Rows
 
 TYPICAL_ROWS = 5
-
-
-def embed_rows(space: Space, rows: Rows, vectors: Floats) -> Any:
-    """Carry vectors over the nodes to any rows."""
-    # Block functions may be sent to workers, so none refers to the rows or the whole model.
-    backend, count = rows.backend, max(membership.NEARBY, space.voters)
-    return rows.map(
-        lambda block: membership.interpolate(space.search(block, count, backend), vectors)
-    )
-
-
-def anchor_rows(space: Space, rows: Rows, labels: Labels) -> Any:
-    """The node that gives each row its label, or -1 for a row that cannot be placed."""
-    return rows.map(partial(_anchors, space, rows.backend, labels))
-
-
-def _anchors(space: Space, backend: Backend, labels: Labels, block: Matrix) -> Indices:
-    return membership.anchors(space.search(block, space.voters, backend), labels)
 
 
 @dataclass(frozen=True)
@@ -108,7 +89,7 @@ class Model:
 
     def predict(self, rows: Rows) -> Any:
         space, backend, labels = self.network.space, rows.backend, self.label_of_anchor
-        return rows.map(lambda block: labels[_anchors(space, backend, labels, block)])
+        return rows.map(lambda block: labels[anchor_block(space, backend, labels, block)])
 
     def confidence(self, rows: Rows) -> Any:
         space, spacing = self.network.space, self.network.spacing
