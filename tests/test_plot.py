@@ -1,5 +1,6 @@
 import networkx as nx
 import numpy as np
+import polars as pl
 import pytest
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
@@ -8,7 +9,7 @@ from sklearn import config_context
 from sklearn.datasets import make_blobs
 from sklearn.neighbors import KNeighborsClassifier, kneighbors_graph
 
-from eigencut import SpectralClustering, plot
+from eigencut import SpectralClustering, TableClustering, plot
 
 WIDE, _ = make_blobs(240, n_features=30, centers=6, random_state=0)
 
@@ -80,3 +81,34 @@ def test_other_rows_are_refused():
 
 def test_every_cluster_has_its_own_colour():
     assert len(set(plot.colours(200))) == 200
+
+
+def leaves(model):
+    ax = plot.tree(model, ax=Figure().subplots())
+    ax.figure.draw_without_rendering()
+    return ax, [label.get_text() for label in ax.get_yticklabels()]
+
+
+def test_the_tree_joins_near_clusters_first():
+    centres = [[0, 0], [200, 0], [20, 0], [230, 0]]
+    X, _ = make_blobs([80, 70, 60, 50], centers=centres, random_state=0)
+    model = SpectralClustering(4, random_state=0).fit(X)
+    ax, names = leaves(model)
+    assert {names[0][0], names[1][0]} in ({"0", "2"}, {"1", "3"})
+    assert "0 (size 80, stability 1.00)" in names
+    np.testing.assert_allclose(
+        [line[1, 0] for line in ax.collections[0].get_segments()], model.linkage_[:, 2]
+    )
+
+
+@pytest.mark.parametrize("count", [1, 2, 40, 41, 90])
+def test_a_tree_of_any_size_shows_all_rows_in_few_leaves(count):
+    _, names = leaves(SpectralClustering(count, random_state=0).fit(WIDE))
+    assert len(names) == min(count, 40)
+    assert sum(int(name.split("size ")[1].split(",")[0].rstrip(")")) for name in names) == 240
+
+
+def test_a_tree_names_the_clusters_of_a_table_as_plain_text():
+    frame = pl.DataFrame({r"$\a$": [9.5, 11, 10, 480, 510, 495]})
+    _, names = leaves(TableClustering(2, random_state=0).fit(frame))
+    assert any(r"high $\a$" in name for name in names)

@@ -88,3 +88,32 @@ def test_sparse_dask_chunks():
     adata = anndata.AnnData(da.from_array(counts.astype(float), chunks=(50, -1), asarray=False))
     tl.spectral(adata, 3)
     assert adjusted_rand_score(TRUTH, adata.obs["spectral"]) == 1
+
+
+def test_levels_nest_from_broad_to_fine_and_can_be_saved(tmp_path):
+    adata = anndata.AnnData(X)
+    tl.spectral(adata, levels=3)
+    adata.write_h5ad(tmp_path / "a.h5ad")
+    adata = anndata.read_h5ad(tmp_path / "a.h5ad")
+    counts, obs = list(adata.uns["spectral"]["params"]["levels"]), adata.obs
+    assert list(obs) == ["spectral", *(f"spectral_level_{number}" for number in (1, 2, 3))]
+    assert [len(obs[name].cat.categories) for name in list(obs)[1:]] == counts == sorted(counts)
+    assert len(obs.drop_duplicates()) == counts[-1]
+    tl.spectral(adata, 2)
+    assert list(adata.obs) == ["spectral"]
+
+
+def test_levels_of_some_cells_leave_the_others():
+    adata = anndata.AnnData(X, obs={"type": np.where(TRUTH == 0, "T", "B")})
+    tl.spectral(adata, levels=2, restrict_to=("type", ["B"]))
+    for name in ("spectral_R_level_1", "spectral_R_level_2"):
+        assert adata.obs[name].str[0].tolist() == adata.obs["type"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [({"n_clusters": 3, "levels": 2}, "chose its own count"), ({"levels": 0}, "at least 1")],
+)
+def test_levels_that_cannot_be_given(arguments, message):
+    with pytest.raises(ValueError, match=message):
+        tl.spectral(anndata.AnnData(X), **arguments)

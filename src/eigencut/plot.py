@@ -1,9 +1,11 @@
-"""Figures of a fitted model: its spectrum, and its clusters in two dimensions."""
+"""Figures of a fitted model: its spectrum, its tree, and its clusters in two dimensions."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
 from scipy import sparse
+from scipy.cluster.hierarchy import leaves_list
 from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
@@ -14,10 +16,11 @@ from eigencut.sources.graph_objects import adjacency_of, is_graph_object
 with needs_extra("cli", "eigencut.plot"):
     from matplotlib import patheffects
     from matplotlib.axes import Axes
+    from matplotlib.collections import LineCollection
     from matplotlib.colors import hsv_to_rgb, to_hex
     from matplotlib.ticker import MaxNLocator
 
-__all__ = ["clusters", "colours", "spectrum"]
+__all__ = ["clusters", "colours", "spectrum", "tree"]
 
 # Tableau's ten, with grey replaced so that no cluster looks like noise.
 _PALETTE = (
@@ -50,6 +53,11 @@ _NUMBERED_CLUSTERS = 40
 _NUMBER_WIDTH = 0.04
 # Small beside the distance between clusters in the embedding, which is about 1.4.
 _JITTER = 0.05
+# A tree's leaves that can be read one above another, and the inches that each takes.
+_LEAVES, _LEAF_HEIGHT = 40, 0.24
+_NAME_CHARACTERS = 44
+# Candidates whose lines are drawn across a tree.
+_MARKED_LEVELS = 4
 
 
 def colours(n_clusters: int) -> list[str]:
@@ -76,20 +84,80 @@ def spectrum(model: Any, *, ax: Axes | None = None) -> Axes:
     ax.plot(ranks, eigenvalues, color=_FAINT, linewidth=1, zorder=1)
     shades = np.where(ranks <= k, _PALETTE[0], _FAINT)
     ax.scatter(ranks, eigenvalues, c=shades, s=np.clip(900 / max(len(ranks), 1), 6, 36), zorder=2)
-    ax.axvline(k + 0.5, color=_INK, linestyle="--", linewidth=1)
+    _mark_count(ax, k + 0.5, k)
+    ax.set(xlabel="rank", ylabel="eigenvalue")
+    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
+    ax.spines[["top", "right"]].set_visible(False)
+    return ax
+
+
+def tree(model: Any, *, ax: Axes | None = None) -> Axes:
+    """Plot how the clusters merge, with each one's size, stability and any name.
+
+    A long branch is a clean cut. Dashed lines mark the broader counts among `candidates_`.
+    Of over 40 clusters, only the 40 broadest branches are drawn.
+
+    Parameters
+    ----------
+    model : a fitted estimator
+    ax : Axes, optional
+        Where to draw. The default is a new figure.
+    """
+    merges, k, summary = model.linkage_, model.n_clusters_, model.summary_
+    ax = ax or _new_axes(8, _tree_height(k))
+    hidden = max(k - _LEAVES, 0)
+    # Each branch's clusters, in the order in which no lines cross.
+    branches = {cluster: [cluster] for cluster in range(k)}
+    for step, pair in enumerate(merges[:hidden, :2].astype(int)):
+        branches[k + step] = branches.pop(pair[0]) + branches.pop(pair[1])
+    places = np.argsort(leaves_list(merges)) if k > 1 else [0]
+    leaves = sorted(branches, key=lambda branch: places[branches[branch][0]])
+    heights = np.append(0, merges[hidden:, 2] - (merges[hidden - 1, 2] if hidden else 0))
+    tips, lines = {leaf: (0.0, float(row)) for row, leaf in enumerate(leaves)}, []
+    for step, x in enumerate(heights[1:], hidden):
+        one, other = (tips[branch] for branch in merges[step, :2].astype(int))
+        lines.append([one, (x, one[1]), (x, other[1]), other])
+        tips[k + step] = x, (one[1] + other[1]) / 2
+    ax.add_collection(LineCollection(lines, colors=_INK, linewidths=1, zorder=1))
+
+    palette, rows = colours(k), np.arange(len(leaves))
+    shades = [palette[leaf] if leaf < k else _FAINT for leaf in leaves]
+    ax.scatter(0 * rows, rows, c=shades, s=45, zorder=2, clip_on=False)
+    names = [_leaf_name([summary[cluster] for cluster in branches[leaf]]) for leaf in leaves]
+    ax.set_yticks(rows, names, color=_INK, fontsize="small", parse_math=False)
+    for count in [each["n_clusters"] for each in model.candidates_[:_MARKED_LEVELS]]:
+        if 1 < count < len(leaves):
+            _mark_count(ax, heights[len(leaves) - count :][:2].mean(), count)
+    ax.set(xticks=[], xlim=(0, 1.02 * heights[-1] or 1), ylim=(len(leaves) - 0.5, -0.5))
+    ax.tick_params(axis="y", length=0, pad=8)
+    ax.spines[:].set_visible(False)
+    return ax
+
+
+def _tree_height(n_clusters: int) -> float:
+    return 0.9 + _LEAF_HEIGHT * min(n_clusters, _LEAVES)
+
+
+def _leaf_name(members: list[dict[str, Any]]) -> str:
+    size, first = f"{sum(each['size'] for each in members):,.0f}", members[0]
+    if len(members) > 1:
+        return f"{len(members):,} clusters (size {size})"
+    name = textwrap.shorten(first.get("name") or "", _NAME_CHARACTERS, placeholder="…")
+    facts = f"(size {size}, stability {first['stability']:.2f})"
+    return f"{first['cluster']}: {name} {facts}" if name else f"{first['cluster']} {facts}"
+
+
+def _mark_count(ax: Axes, x: float, count: int) -> None:
+    ax.axvline(x, color=_INK, linestyle="--", linewidth=1)
     ax.annotate(
-        f"k = {k}",
-        (k + 0.5, 1),
+        f"k = {count}",
+        (x, 1),
         xycoords=("data", "axes fraction"),
         xytext=(0, 4),
         textcoords="offset points",
         horizontalalignment="center",
         color=_INK,
     )
-    ax.set(xlabel="rank", ylabel="eigenvalue")
-    ax.xaxis.set_major_locator(MaxNLocator(integer=True))
-    ax.spines[["top", "right"]].set_visible(False)
-    return ax
 
 
 def clusters(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
@@ -134,10 +202,10 @@ def clusters(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _new_axes() -> Axes:
+def _new_axes(*size: float) -> Axes:
     from matplotlib import pyplot
 
-    return pyplot.subplots(layout="constrained")[1]
+    return pyplot.subplots(figsize=size or None, layout="constrained")[1]
 
 
 def _number_clusters(ax: Axes, points: np.ndarray, labels: np.ndarray) -> None:

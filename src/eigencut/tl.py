@@ -20,6 +20,7 @@ def spectral(
     adata: Any,
     n_clusters: int | Literal["auto"] = "auto",
     *,
+    levels: int | None = None,
     restrict_to: tuple[str, Sequence[str]] | None = None,
     random_state: int | None = 0,
     key_added: str = "spectral",
@@ -42,6 +43,9 @@ def spectral(
         The annotated data matrix.
     n_clusters : int or "auto"
         The number of clusters, which takes the place of Leiden's `resolution`.
+    levels : int, optional
+        Also store up to this many of the best levels of the tree, from broad to fine, as
+        "spectral_level_1" and so on. They nest in each other. `n_clusters` must be "auto".
     restrict_to : (str, list of str), optional
         Split only the cells that have these categories in this column of `obs`. Their labels
         look like "3,0", the others keep theirs, and the default key becomes "spectral_R".
@@ -72,13 +76,13 @@ def spectral(
     if "resolution" in clustering_args:
         raise TypeError(
             "spectral() has no resolution. Give n_clusters, or let it choose between "
-            "min_clusters and max_clusters. To split some clusters further, use restrict_to."
+            "min_clusters and max_clusters. For several resolutions at once, give levels=3. "
+            "To split some clusters further, use restrict_to."
         )
-    with needs_extra("cli", "eigencut.tl.spectral"):
-        import pandas as pd
-
+    from eigencut.estimators.checks import check_levels
     from eigencut.estimators.clustering import SpectralClustering
 
+    check_levels(levels, n_clusters)
     source = find_source(
         adata, adjacency=adjacency, neighbors_key=neighbors_key, obsp=obsp, use_rep=use_rep
     )
@@ -88,26 +92,44 @@ def spectral(
     if restrict_to is not None:
         rows = _restricted_rows(adata, *restrict_to)
         values = values[rows][:, rows] if source.is_graph else values[rows]
+        key_added += "_R" if key_added == "spectral" else ""
 
     affinity: dict[str, Any] = {"affinity": "precomputed"} if source.is_graph else {}
     model = SpectralClustering(n_clusters, random_state=random_state, **affinity, **clustering_args)
-    labels = model.fit(values).labels_
-    names = [str(cluster) for cluster in range(model.n_clusters_)]
-    if restrict_to is None:
-        column = pd.Categorical.from_codes(labels, names)
-    else:
-        earlier = adata.obs[restrict_to[0]].astype("category").cat.rename_categories(str)
-        names = [f"{'-'.join(map(str, restrict_to[1]))},{name}" for name in names]
-        column = earlier.cat.add_categories(names).array.copy()
-        column[rows] = np.array(names)[labels]
-        column = column.remove_unused_categories()
-        key_added += "_R" if key_added == "spectral" else ""
+    labels = {key_added: model.fit(values).labels_}
+    parameters = {"n_clusters": model.n_clusters_, "random_state": random_state}
+    if levels:
+        best = model._best_levels(levels)
+        labels |= {f"{key_added}_level_{n}": level for n, level in enumerate(best.values(), 1)}
+        parameters["levels"] = list(best)
+    columns = {key: _column(adata, each, restrict_to) for key, each in labels.items()}
 
     adata = adata.copy() if copy else adata
-    adata.obs[key_added] = column
-    parameters = {"n_clusters": model.n_clusters_, "random_state": random_state}
+    # Levels that an earlier call left under this key would not nest with the new clusters.
+    stale = len(adata.uns.get(key_added, {}).get("params", {}).get("levels", ()))
+    for number in range(1, stale + 1):
+        if (key := f"{key_added}_level_{number}") in adata.obs:
+            del adata.obs[key]
+    for key, column in columns.items():
+        adata.obs[key] = column
     adata.uns[key_added] = {"params": parameters | {"source": source.name}}
     return adata if copy else None
+
+
+def _column(adata: Any, labels: np.ndarray, restrict_to: tuple[str, Sequence[str]] | None) -> Any:
+    with needs_extra("cli", "eigencut.tl.spectral"):
+        import pandas as pd
+
+    names = [str(cluster) for cluster in range(labels.max() + 1)]
+    if restrict_to is None:
+        return pd.Categorical.from_codes(labels, names)
+    earlier = adata.obs[restrict_to[0]].astype("category").cat.rename_categories(str)
+    names = [f"{'-'.join(map(str, restrict_to[1]))},{name}" for name in names]
+    column = earlier.cat.add_categories(names).array.copy()
+    column[_restricted_rows(adata, *restrict_to)] = pd.Categorical.from_codes(
+        labels, names
+    ).tolist()
+    return column.remove_unused_categories()
 
 
 @dataclass(frozen=True)

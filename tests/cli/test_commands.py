@@ -331,7 +331,18 @@ def test_the_report_in_a_browser(run, tmp_path):
     )
     assert "<title>Clusters in odd.csv</title>" in page
     assert page.count('<section class="cluster"') == 3
-    assert page.count("<img") == page.count('<img src="data:image/png') == 2
+    assert page.count("<img") == page.count('<img src="data:image/png') == 3
     assert "high &lt;script&gt;" in page
     assert "<script" not in page
     assert "@example.com" not in page
+
+
+def test_a_graph_report_gives_modularity_stability_and_the_tree(run):
+    edges = [f"{side}{a} {side}{b}" for side in "lmr" for a in range(6) for b in range(a)]
+    Path("friends.txt").write_text("\n".join([*edges, "l0 m0", "m1 r0"]))
+    summary = json.loads(run("cluster friends.txt --graph -k 3 --report r.html --json"))
+    page = Path("r.html").read_text()
+    assert summary["modularity"] == pytest.approx(45 / 47 - (2 * 31**2 + 32**2) / 94**2)
+    assert f"Modularity: {summary['modularity']:.3f}" in page
+    assert ">Stability<" in page
+    assert 'id="tree"' in page

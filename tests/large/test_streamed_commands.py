@@ -77,6 +77,19 @@ def test_arrays_are_streamed_in_and_out(source, run):
     assert_allclose([each["confidence"] for each in summary["clusters"]], means, atol=1e-4)
 
 
+@pytest.mark.parametrize("source", ["x.npy", "table --columns age,income"])
+def test_streamed_levels_are_those_of_recut(source, run):
+    summary = json.loads(run(f"cluster {source} --levels 3 -o a.parquet --save-model m --json"))
+    source = source.split()[0]
+    run(f"predict m {source} --levels 3 -o b.csv")
+    model, rows = eigencut.load("m"), X if source == "x.npy" else TABLE
+    assert len(summary["levels"]) == 3
+    for number, count in enumerate(summary["levels"], 1):
+        expected = model.recut(count).predict(rows)
+        assert_array_equal(pl.read_parquet("a.parquet")[f"level_{number}"], expected)
+        assert_array_equal(pl.read_csv("b.csv")[f"level_{number}"], expected)
+
+
 def test_a_parquet_folder_comes_back_whole(run):
     printed = run("cluster table -k 3 --exclude year -o out.parquet --save-model m --report r.html")
     assert "(an id): ticket" in printed

@@ -57,6 +57,8 @@ def cluster(
     use_rep: opt.UseRep = None,
     min_clusters: opt.MinClusters = None,
     max_clusters: opt.MaxClusters = None,
+    min_cluster_size: opt.MinClusterSize = None,
+    levels: opt.Levels = None,
     method: opt.MethodOption = opt.Method.default,
     metric: opt.MetricOption = opt.Metric.auto,
     device: opt.Device = "cpu",
@@ -84,6 +86,7 @@ def cluster(
         "n_clusters": clusters if clusters == "auto" else int(clusters),
         "min_clusters": min_clusters,
         "max_clusters": max_clusters,
+        "min_cluster_size": min_cluster_size,
         "metric": metric.value,
         "device": device,
         "n_jobs": jobs,
@@ -104,7 +107,7 @@ def cluster(
         MethodChoice(
             method, {name: value for name, value in parameters.items() if value is not None}
         ),
-        Destinations(output, report, save_model, force, json),
+        Destinations(output, report, save_model, force, json, levels),
         scheduler,
     )
 
@@ -114,6 +117,7 @@ def predict(
     model: opt.Model,
     data: opt.Data,
     output: opt.Output = None,
+    levels: opt.Levels = None,
     force: opt.Force = False,
     json: opt.Json = False,
     scheduler: opt.Scheduler = None,
@@ -131,7 +135,8 @@ def predict(
 
     mark = opt.DECIMAL_MARKS[decimal]
     reading = ReadOptions(header_row, separator, mark, encoding, sheet, array)
-    run_predict(model, data, reading, Destinations(output, force=force, json=json), scheduler)
+    destinations = Destinations(output, force=force, json=json, levels=levels)
+    run_predict(model, data, reading, destinations, scheduler)
 
 
 @app.command()

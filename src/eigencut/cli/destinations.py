@@ -17,6 +17,8 @@ class Destinations:
     model: Path | None = None
     force: bool = False
     json: bool = False
+    # How many levels of the tree go beside the clusters.
+    levels: int | None = None
 
     @property
     def rows_to_stdout(self) -> bool:

@@ -32,6 +32,7 @@ def run_cluster(
 ) -> None:
     destinations.check(source)
     import_sklearn_without_pandas()
+    _check_levels(destinations, method.parameters["n_clusters"])
     if destinations.report:
         with needs_extra("cli", "--report"):
             from eigencut.cli.report import write_report
@@ -71,6 +72,7 @@ def run_predict(
         model: Any = eigencut.load(model_path)
         if not hasattr(model, "predict"):
             raise ValueError(f"{model_path} holds a {type(model).__name__}, which has no clusters.")
+        _check_levels(destinations, model.n_clusters)
         dataset = _read(source, reading_like(model, reading), destinations, seconds)
         with stage("preparing columns", seconds):
             features = _placed(repeat_features(dataset, model), scheduler)
@@ -83,6 +85,13 @@ def run_predict(
     print_outcome(outcome, destinations)
 
 
+def _check_levels(destinations: Destinations, n_clusters: int | str) -> None:
+    from eigencut.estimators.checks import check_levels
+
+    with in_option_terms():
+        check_levels(destinations.levels, n_clusters)
+
+
 def _placed(features: Features, scheduler: str | None) -> Features:
     return features if scheduler is None else replace(features, values=on_workers(features.values))
 
@@ -93,7 +102,7 @@ def _read(
     with stage("reading", seconds):
         dataset = read(source, reading)
         if destinations.output:
-            check_writable(destinations.output, dataset)
+            check_writable(destinations.output, dataset, destinations.levels or 0)
         if isinstance(dataset, Table) and dataset.dialect:
             from eigencut.tables.columns import compacted
 
@@ -103,6 +112,9 @@ def _read(
 
 def _write_rows(outcome: Outcome, destinations: Destinations) -> None:
     output = destinations.output
+    if destinations.levels:
+        with stage("levels", outcome.seconds):
+            outcome.find_levels(destinations.levels)
     # Confidence is another pass over the rows, so it is found only if something will show it.
     # For streamed rows, that pass runs as they are written.
     confidence: Iterable[Any] = outcome.confidences()
@@ -115,4 +127,5 @@ def _write_rows(outcome: Outcome, destinations: Destinations) -> None:
             deque(confidence, maxlen=0)
     if output:
         with stage("writing", outcome.seconds):
-            outcome.writing_notes += write(output, outcome.dataset, outcome.labels, confidence)
+            labels, levels = outcome.labels, list(outcome.levels.values())
+            outcome.writing_notes += write(output, outcome.dataset, labels, confidence, levels)

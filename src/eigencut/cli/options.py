@@ -95,6 +95,13 @@ MinClusters = Annotated[
 MaxClusters = Annotated[
     int | None, Option(min=1, metavar="K", help="The most that auto may choose.")
 ]
+MinClusterSize = Annotated[
+    int | None, Option(min=1, metavar="N", help="Smaller groups join their neighbours.")
+]
+Levels = Annotated[
+    int | None,
+    Option(min=1, metavar="N", help="Add a column for each of the N best levels, broad to fine."),
+]
 MethodOption = Annotated[Method, Option(help="The default, or one of three published methods.")]
 MetricOption = Annotated[Metric, Option(help="Auto is cosine for text and sparse data.")]
 Device = Annotated[str, Option(metavar="NAME", help="Where to compute.")]

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from eigencut.cli.features import Features
-from eigencut.cli.placement import in_batches
+from eigencut.cli.placement import gathered, in_batches
 from eigencut.report.count import choice_of_k
 from eigencut.sources.rows import tally
 from eigencut.tables.dataset import STANDARD_STREAM, Dataset
@@ -30,6 +30,8 @@ class Outcome:
     # Each cluster's total, once `confidences` has been run through.
     confidence: np.ndarray | None = None
     writing_notes: list[str] = field(default_factory=list)
+    # The rows' labels by the number of clusters, broad to fine.
+    levels: dict[int, np.ndarray] = field(default_factory=dict)
 
     @property
     def name(self) -> str:
@@ -47,12 +49,24 @@ class Outcome:
     def modularity(self) -> float | None:
         return self.model.modularity_ if self.is_fit and self.features.is_graph else None
 
+    @property
+    def clusterer(self) -> Any:
+        return self.model.clusterer_ if self.features.table else self.model
+
+    def find_levels(self, how_many: int) -> None:
+        best = self.clusterer._best_levels(how_many, None if self.is_fit else self.features.values)
+        self.levels = {count: gathered(labels) for count, labels in best.items()}
+        if best:
+            self.writing_notes.append(f"Levels, broad to fine: k = {', '.join(map(str, best))}.")
+        if len(best) < how_many:
+            found = counted(len(best), "distinct level")
+            self.writing_notes.append(f"The model has {found}, not {how_many}.")
+
     def confidences(self) -> Iterator[np.ndarray]:
         """Each row's confidence, in batches."""
         k, start = self.model.n_clusters_, 0
         self.confidence = np.zeros(k)
-        clusterer = self.model.clusterer_ if self.features.table else self.model
-        for batch in in_batches(clusterer.confidence, self.features.values):
+        for batch in in_batches(self.clusterer.confidence, self.features.values):
             self.confidence += tally(self.labels[start : start + len(batch)], k, batch)[:k]
             start += len(batch)
             yield batch
@@ -104,6 +118,7 @@ class Outcome:
             "drift": table.drift if table else [],
             "notes": self.input_notes() + self.writing_notes,
             "clusters": self.clusters(),
+            "levels": list(self.levels),
             "modularity": self.modularity,
             **(fit if self.is_fit else {}),
             "written": [str(path) for path in written],

@@ -14,6 +14,7 @@ from rich.console import Console
 from rich.table import Table
 
 from eigencut.compute.progress import listen
+from eigencut.report.count import finds_no_structure, other_counts
 
 if TYPE_CHECKING:
     from eigencut.cli.destinations import Destinations
@@ -31,6 +32,7 @@ _COLUMNS = {
     "share": "{:.1%}",
     "confidence": "{:.2f}",
     "conductance": "{:.3f}",
+    "stability": "{:.2f}",
 }
 
 
@@ -88,6 +90,9 @@ def print_outcome(outcome: Outcome, destinations: Destinations) -> None:
         closing.insert(0, f"And {len(clusters) - _CLUSTERS_SHOWN:,} more: --json lists them all.")
     if (modularity := outcome.modularity) is not None:
         closing.insert(0, f"Modularity: {modularity:.3f}.")
+    if outcome.is_fit and finds_no_structure(outcome.model) and not destinations.levels:
+        best = other_counts(outcome.model)[0]
+        closing.insert(0, f"To split it anyway, add -k {best}, or --levels 3 for several splits.")
     if not destinations.output:
         closing.append(f"Add -o FILE to save the {outcome.unit}s with their clusters.")
     show(

@@ -12,6 +12,8 @@ OPTIONS = {
     "n_clusters": "-k",
     "min_clusters": "--min-clusters",
     "max_clusters": "--max-clusters",
+    "min_cluster_size": "--min-cluster-size",
+    "levels": "--levels",
     "method": "--method",
     "metric": "--metric",
     "device": "--device",

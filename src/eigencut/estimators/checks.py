@@ -91,6 +91,17 @@ def least_cluster_size(size: Any, n_clusters: Any, source: Source) -> int | None
     return int(size)
 
 
+def check_levels(levels: Any, n_clusters: Any) -> None:
+    check_count("levels", levels, also=[None])
+    if levels and n_clusters != "auto":
+        raise InputError(
+            Parameter("levels"),
+            " needs a model that chose its own count, but this one has ",
+            Parameter("n_clusters", n_clusters),
+            ". Fit without it.",
+        )
+
+
 def cluster_numbers(name: str, given: Any, n_clusters: int, least: int = 1) -> set[int]:
     """The distinct clusters that a caller names."""
     numbers = list(given) if np.iterable(given) else [given]

@@ -4,11 +4,13 @@ import copy
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import cached_property
+from itertools import islice
 from typing import Any, Self
 
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
+from eigencut.compute.backend import HOST
 from eigencut.compute.diagnostics import Diagnostics
 from eigencut.compute.progress import stage
 from eigencut.compute.types import Floats
@@ -20,9 +22,10 @@ from eigencut.graph.network import Network
 from eigencut.methods import default
 from eigencut.model import levels
 from eigencut.model.fitted import Clustering, Model, attach
+from eigencut.model.labelling import anchor_rows
 from eigencut.model.schema import Saved
 from eigencut.sources.opening import is_on_disk
-from eigencut.sources.results import look_up
+from eigencut.sources.results import kept, look_up
 
 # Diagnostics that say nothing of a model derived from the one fitted.
 _OF_ONE_FIT = ("seconds", "warnings", "proposal", "proposals")
@@ -101,7 +104,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
 
     @cached_property
     def summary_(self) -> list[dict[str, Any]]:
-        """For each cluster: its number, size, conductance, stability and the indices of typical rows."""
+        """For each cluster: its number, size, conductance, stability and typical rows' indices."""
         check_is_fitted(self)
         with self._working():
             return self._model.summary()
@@ -126,7 +129,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
             return self._model.tree.linkage()
 
     def recut(self, n_clusters: int) -> Self:
-        """Return a new fitted estimator at another level of the tree. Its clusters nest in these."""
+        """Return a new fitted estimator at another level of the tree, which nests with this."""
         check_is_fitted(self)
         checks.check_n_clusters("n_clusters", n_clusters, self.diagnostics_["n_rows"])
         default.require_enough_nodes(self._network, count := int(n_clusters))
@@ -143,6 +146,17 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         check_is_fitted(self)
         numbers = checks.cluster_numbers("clusters", clusters, self.n_clusters_, least=2)
         return self._derived(lambda model: levels.merge(model, numbers))
+
+    def _best_levels(self, how_many: int, X: Any = None) -> dict[int, Any]:
+        """The labels of X, or of the training rows, at the best candidates, broad to fine."""
+        model, counts = self._model, [one["n_clusters"] for one in self.candidates_]
+        rows, anchors = self._stream if X is None else self._new_rows(X), self._anchors
+        with self._working(rows.backend if rows else HOST):
+            best = islice(levels.reachable(model, counts, self.min_cluster_size), how_many)
+            tables = {level.n_clusters: level.label_of_anchor for level in best}
+            if rows and tables:
+                anchors = kept(rows, anchor_rows(model.network.space, rows, model.labels))
+            return {count: look_up(tables[count], anchors) for count in sorted(tables)}
 
     def _derived(self, change: Callable[[Model], Model]) -> Self:
         facts = {k: v for k, v in self.diagnostics_.items() if k not in _OF_ONE_FIT}

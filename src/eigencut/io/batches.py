@@ -54,14 +54,23 @@ class Batch:
 
 
 def with_results(
-    dataset: Dataset, labels: Array, confidence: Iterable[Array], names: list[str], file_format: str
+    dataset: Dataset,
+    labels: list[Array],
+    confidence: Iterable[Array],
+    names: list[str],
+    file_format: str,
 ) -> Iterator[Batch]:
-    """What is in memory as one batch, and streamed or numbered rows in many."""
-    size, tables = _tables(dataset, len(labels), at_once=file_format == "workbook")
+    """What is in memory as one batch, and streamed or numbered rows in many.
+
+    The confidence goes after the first of `labels`.
+    """
+    n_rows = len(labels[0])
+    size, tables = _tables(dataset, n_rows, at_once=file_format == "workbook")
     for number, (table, values) in enumerate(zip(tables, regrouped(confidence, size), strict=True)):
-        cluster = pl.Series(names[0], labels[number * size : (number + 1) * size])
-        rounded = pl.Series(names[1], values).cast(pl.Float64).round(_CONFIDENCE_DECIMALS)
-        yield Batch(table, [cluster, rounded], size >= len(labels))
+        cluster, *levels = (pl.Series(each[number * size : (number + 1) * size]) for each in labels)
+        rounded = pl.Series(values).cast(pl.Float64).round(_CONFIDENCE_DECIMALS)
+        results = list(map(pl.Series.alias, [cluster, rounded, *levels], names))
+        yield Batch(table, results, size >= n_rows)
 
 
 def _tables(dataset: Dataset, n_rows: int, at_once: bool) -> tuple[int, Iterable[Table]]:

@@ -28,11 +28,14 @@ def read_h5ad(path: Path) -> Annotated:
         raise ValueError(f"{path} is damaged or not an AnnData file: {error}") from None
 
 
-def write_h5ad(path: Path, adata: Any, names: list[str], labels: Array, confidence: Array) -> None:
-    cluster = names[0]
-    obs = adata.obs.assign(**dict(zip(names, (labels, confidence), strict=True)))
+def write_h5ad(
+    path: Path, adata: Any, names: list[str], labels: list[Array], confidence: Array
+) -> None:
+    """The confidence goes after the first of `labels`."""
+    obs = adata.obs.assign(**dict(zip(names, (labels[0], confidence, *labels[1:]), strict=True)))
     # Scanpy's plots expect clusters as categories of strings.
-    obs[cluster] = obs[cluster].astype("category").cat.rename_categories(str)
+    for name in (names[0], *names[2:]):
+        obs[name] = obs[name].astype("category").cat.rename_categories(str)
     adata.obs = obs
     # Newer files, and pandas 3, hold names as nullable strings.
     with anndata.settings.override(allow_write_nullable_strings=True):

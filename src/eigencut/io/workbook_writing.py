@@ -44,9 +44,9 @@ class _AllDigits(float):
         return repr(self).upper().removesuffix(".0")
 
 
-def check_fits_sheet(cells: pl.DataFrame, headings: list[str] | None) -> None:
+def check_fits_sheet(cells: pl.DataFrame, headings: list[str] | None, n_levels: int) -> None:
     advice = "Write .csv or .parquet instead."
-    if cells.height > _MAX_ROWS or cells.width > _MAX_COLUMNS:
+    if cells.height > _MAX_ROWS or cells.width + n_levels > _MAX_COLUMNS:
         raise ValueError(
             f"A worksheet cannot hold {cells.height:,} rows of {cells.width:,} columns. {advice}"
         )

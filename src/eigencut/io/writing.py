@@ -1,7 +1,7 @@
 """The rows that were read, with their clusters, in the format of the output's extension."""
 
 import sys
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import IO, Any
@@ -24,7 +24,7 @@ def output_format(path: Path) -> str:
     return file_format
 
 
-def check_writable(path: Path, dataset: Dataset) -> None:
+def check_writable(path: Path, dataset: Dataset, n_levels: int = 0) -> None:
     """Fail now, rather than after the clustering, if `dataset` cannot be written to `path`."""
     file_format = output_format(path)
     if file_format == "h5ad" and not isinstance(dataset, Annotated):
@@ -42,16 +42,23 @@ def check_writable(path: Path, dataset: Dataset) -> None:
                     "A streamed table cannot go to a workbook: write .parquet or .csv."
                 )
             table = as_table(dataset)
-            check_fits_sheet(flattened(table.cells), table.headings)
+            check_fits_sheet(flattened(table.cells), table.headings, n_levels)
 
 
-def write(path: Path, dataset: Dataset, labels: np.ndarray, confidence: Any) -> list[str]:
+def write(
+    path: Path,
+    dataset: Dataset,
+    labels: np.ndarray,
+    confidence: Any,
+    levels: Sequence[np.ndarray] = (),
+) -> list[str]:
     """Write the result whole or not at all, and return notes on anything that had to change.
 
-    `confidence` is an array, or an iterable of its batches. A .npy file holds only the labels.
+    `confidence` is an array, or an iterable of its batches. `levels` are further labels, a column
+    each. A .npy file holds only the labels, and the levels beside them.
     """
     try:
-        return _write(path, dataset, labels, confidence)
+        return _write(path, dataset, [labels, *levels], confidence)
     except BrokenPipeError:
         raise  # the reader of standard output has seen enough
     except OSError as error:
@@ -60,13 +67,14 @@ def write(path: Path, dataset: Dataset, labels: np.ndarray, confidence: Any) -> 
         raise OSError(f"Cannot write {path}, and the disk may be full: {error}") from None
 
 
-def _write(path: Path, dataset: Dataset, labels: np.ndarray, confidence: Any) -> list[str]:
+def _write(path: Path, dataset: Dataset, labels: list[np.ndarray], confidence: Any) -> list[str]:
     file_format = output_format(path)
     if file_format == "npy":
-        return _write_labels(path, dataset, labels)
-    names = _result_names(_column_names(dataset))
+        return _write_labels(path, dataset, np.column_stack(labels) if labels[1:] else labels[0])
+    names = _result_names(_column_names(dataset), len(labels) - 1)
     batches = [confidence] if isinstance(confidence, np.ndarray) else confidence
-    notes = [] if names[0] == "cluster" else [f"The new columns are {' and '.join(names)}."]
+    listed = f"{', '.join(names[:-1])} and {names[-1]}"
+    notes = [] if names[0] == "cluster" else [f"The new columns are {listed}."]
     if file_format == "h5ad":
         from eigencut.io.h5ad import write_h5ad
 
@@ -109,7 +117,8 @@ def _write_labels(path: Path, dataset: Dataset, labels: np.ndarray) -> list[str]
     notes = []
     if isinstance(dataset, Table) and (skipped := dataset.skipped_records):
         assert dataset.file_rows is not None
-        labels = np.insert(labels, np.searchsorted(dataset.file_rows.to_numpy(), skipped), -1)
+        places = np.searchsorted(dataset.file_rows.to_numpy(), skipped)
+        labels = np.insert(labels, places, -1, axis=0)
         notes = [f"Skipped rows have the label -1 in {path.name}; the first is row {skipped[0]}."]
     with _opened(path) as file:
         np.save(file, labels)
@@ -122,11 +131,12 @@ def _column_names(dataset: Dataset) -> Collection[str]:
     return dataset.cells.columns if isinstance(dataset, Table) else ()
 
 
-def _result_names(taken: Collection[str]) -> list[str]:
-    """cluster and confidence, or the first numbered pair that overwrites nothing."""
+def _result_names(taken: Collection[str], n_levels: int) -> list[str]:
+    """cluster, confidence and the levels, all with the first number that overwrites nothing."""
     lower = {str(name).lower() for name in taken}
-    names, copy = ["cluster", "confidence"], 1
+    plain = ["cluster", "confidence", *(f"level_{number + 1}" for number in range(n_levels))]
+    names, copy = plain, 1
     while lower.intersection(names):
         copy += 1
-        names = [f"cluster_{copy}", f"confidence_{copy}"]
+        names = [f"{name}_{copy}" for name in plain]
     return names

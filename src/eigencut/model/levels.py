@@ -1,6 +1,7 @@
 """New models from a fitted one: other levels of its tree, and clusters split or merged."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import suppress
 
 import numpy as np
 
@@ -24,6 +25,14 @@ def recut(model: Model, count: int, least_rows: int | None) -> Model:
             f" rows each, not {count}. Lower it, or ask for fewer clusters.",
         )
     return model.with_labels(labels, tree)
+
+
+def reachable(model: Model, counts: Iterable[int], least_rows: int | None) -> Iterator[Model]:
+    """The levels at those of `counts` that `least_rows` allows. One cluster is no level."""
+    for count in counts:
+        if count > 1:
+            with suppress(InputError):
+                yield recut(model, count, least_rows)
 
 
 def split(model: Model, cluster: int, least_rows: int | None) -> Model:

@@ -95,7 +95,7 @@ class SpanningTree:
         return lengths / np.append(lengths, 0)[1:].clip(self.usual)
 
     def cut(self, count: int, least: float) -> Labels | None:
-        """The `count` groups of `least` weight or more that lie farthest apart, if there are any."""
+        """The `count` groups of `least` weight or more that lie farthest apart, if any."""
         sizeable = np.flatnonzero(self.sides >= least)
         if len(sizeable) < count - 1:
             return None

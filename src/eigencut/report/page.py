@@ -62,6 +62,8 @@ def write_report(path: str | os.PathLike[str], report: Report) -> None:
         report,
         candidates=report.model.candidates_[:_CANDIDATES_SHOWN],
         view=report.viewed and _picture(lambda ax: _draw_view(report, ax), 9.6, 5.0),
+        tree=_tree(report),
+        modularity=getattr(report.model, "modularity_", None),
         spectrum=_picture(lambda ax: plot.spectrum(report.model, ax=ax), 5.6, 2.9),
     )
     with atomic_path(path) as scratch:
@@ -104,6 +106,16 @@ def _most_telling(profile: Profile) -> list[Measure]:
         if lines[measure.column] <= _LEVELS_PROFILED and len(shown) < _LINES_PROFILED:
             shown.add(id(measure))
     return [measure for measure in profile.measures if id(measure) in shown]
+
+
+def _tree(report: Report) -> str | None:
+    """Two clusters have only one way to merge."""
+    if len(report.clusters) <= 2:
+        return None
+    # Names stay out of the picture, whose font lacks most scripts.
+    return _picture(
+        lambda ax: plot.tree(report.model, ax=ax), 9.6, plot._tree_height(len(report.clusters))
+    )
 
 
 def _draw_view(report: Report, ax: Axes) -> None:
