@@ -52,6 +52,8 @@ class Source:
     cosine: bool
     rng: np.random.Generator
     diagnostics: Diagnostics
+    # Leaving out outliers, or adding rows to a model's, takes another way to choose the nodes.
+    choose: Callable[..., Representatives] = choose_representatives
 
     @property
     def backend(self) -> Backend:
@@ -72,7 +74,7 @@ class Built:
 
 def represent(source: Source, **options: Any) -> Representatives:
     with stage("representatives", source.diagnostics.seconds):
-        chosen = choose_representatives(
+        chosen = source.choose(
             source.rows, source.sample_weight, source.rng, cosine=source.cosine, **options
         )
     facts = source.diagnostics.facts

@@ -53,7 +53,7 @@ def cluster(built: Built, counts: range, choices: Choices, source: Source) -> Cl
         count = candidates[0]["n_clusters"]
         if not choices.n_components and count > EXPECTED_CLUSTERS:
             nodes = nodes_of(built, count, choices, source)
-    spectrum, stability = (nodes.as_given or nodes).spectrum, None
+    spectrum, stability, jury = (nodes.as_given or nodes).spectrum, None, None
     with stage("partition", diagnostics.seconds):
         if count == 1:
             labels = np.zeros(len(network.graph), np.int32)
@@ -62,9 +62,9 @@ def cluster(built: Built, counts: range, choices: Choices, source: Source) -> Cl
             labels = _classical_cut(vectors, network.weights, count, choices, source.rng)
         else:
             verdict = search(nodes, count, choices.n_init or 1, source.rng, choices.least_rows or 0)
-            labels, stability = verdict.labels, verdict.stability
+            labels, stability, jury = verdict.labels, verdict.stability, verdict.jury
             diagnostics.facts.update(proposal=next(iter(verdict.scores)), proposals=verdict.scores)
-    return Clustering(network, spectrum, labels, built.anchors, candidates, stability)
+    return Clustering(network, spectrum, labels, built.anchors, candidates, stability, jury)
 
 
 def nodes_of(built: Built, count: int, choices: Choices, source: Source) -> Nodes:

@@ -13,6 +13,7 @@ from eigencut.graph.network import Network
 from eigencut.model import membership
 from eigencut.model.labelling import anchor_block, anchor_rows
 from eigencut.neighbors.kmeans import group_means, group_totals
+from eigencut.partition.jury import Jury
 from eigencut.partition.nodes import Nodes
 from eigencut.partition.search import stability_of
 from eigencut.partition.tree import Tree
@@ -98,6 +99,7 @@ class Model:
         def of_block(block: Matrix) -> Floats:
             found = space.search(block, max(membership.NEARBY, space.voters), backend)
             anchors = membership.anchors(found[:, : space.voters], labels)
+            found.squared[:] += space.excess(block)[:, None]
             return membership.confidence(found, anchors, labels, certainty, spacing)
 
         return rows.map(of_block)
@@ -134,6 +136,7 @@ class Clustering:
     anchors: Indices | None
     candidates: list[dict[str, Any]] = field(default_factory=list)
     stability: Floats | None = None
+    jury: Jury | None = None
 
 
 def attach(clustering: Clustering, rows: Rows, sample_weight: Floats | None) -> tuple[Model, Any]:

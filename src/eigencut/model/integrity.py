@@ -63,7 +63,9 @@ def _check_space(space: dict[str, Any], n_nodes: int, n_columns: int) -> None:
     if space["kind"] == "points":
         axes, centres = space["projection"]["axes"], space["cell_centres"]
         width = n_columns if axes is None else axes.shape[1]
+        centre = space["projection"].get("centre")
         _require(
+            centre is None or centre.shape == (n_columns,),
             space["points"].shape == (n_nodes, width),
             centres.shape[1:] == (width,),
             _runs(np.append(0, space["cell_sizes"].cumsum()), len(centres), n_nodes),

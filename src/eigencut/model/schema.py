@@ -143,6 +143,8 @@ def _space_to_schema(space: Space, n_columns: int) -> Schema:
                     "origin": projection.origin,
                     "scale": projection.scale,
                     "axes": projection.axes,
+                    "centre": projection.centre,
+                    "thickness": projection.thickness,
                 },
                 "points": cells.points(),
                 "cell_centres": cells.centres.points(),
@@ -170,9 +172,10 @@ def _space_to_schema(space: Space, n_columns: int) -> Schema:
 def _space_from_schema(space: Schema) -> Space:
     if space["kind"] == "points":
         parts = (space["projection"][name] for name in ("cosine", "origin", "scale", "axes"))
+        gauge = space["projection"].get("centre"), space["projection"].get("thickness", 0.0)
         members = Panels.pack(space["points"], space["cell_sizes"])
         return DenseSpace(
-            Projection(*parts), CellIndex(Panels.pack(space["cell_centres"]), members)
+            Projection(*parts, *gauge), CellIndex(Panels.pack(space["cell_centres"]), members)
         )
     known = KnownRows(space["known"]["keys"], space["known"]["nodes"])
     if space["kind"] == "sparse":

@@ -36,6 +36,8 @@ WILD = 1e3
 # The origin and that multiple are gauged on this many rows: the fewer, the wider they are.
 GAUGE_ROWS = (32, 256)
 GAUGE_VALUES = 2**20
+# An ordinary row is at most this many times as far from the axes as the median row.
+THICKEST = 2.0
 # Rows, or columns, in each thread's share of a product.
 PRODUCT_BLOCK = 1024
 
@@ -44,13 +46,16 @@ PRODUCT_BLOCK = 1024
 class Projection:
     """features = (row - origin) * scale @ axes, with rows made unit length first if `cosine`.
 
-    A row of zeros has no direction, so under `cosine` its features are NaN.
+    A row of zeros has no direction, so under `cosine` its features are NaN. Ordinary rows lie
+    within `thickness` of the axes through `centre`, which is measured as `centred` rows are.
     """
 
     cosine: bool
     origin: Floats
     scale: float
     axes: Floats | None
+    centre: Floats | None = None
+    thickness: float = 0.0
 
     def __call__(self, block: Matrix, *, backend: Backend = HOST) -> Floats:
         return np.asarray(self.for_search(block, backend))
@@ -74,6 +79,24 @@ class Projection:
             features[~block.any(axis=1)] = np.nan
         return features
 
+    def centred(self, block: Matrix) -> Floats:
+        """The features before they are taken along the axes."""
+        return replace(self, axes=None).on_host(to_dense(block))
+
+    def with_axes(self, axes: Floats, centred: Floats, centre: Floats) -> "Projection":
+        """Gauge the thickness on a sample of `centred` rows."""
+        offsets = centred[:: len(centred) // GAUGE_ROWS[1] + 1] - centre
+        usual, most = np.quantile(_residuals(offsets, axes), [0.5, 0.99])
+        thickness = float(min(most, THICKEST * usual))
+        return replace(self, axes=axes, centre=centre, thickness=thickness)
+
+    def excess(self, block: Matrix) -> Floats:
+        """The squared distance of rows from the axes, beyond that of ordinary ones."""
+        if self.axes is None or self.centre is None:
+            return np.zeros(block.shape[0], np.float32)
+        residuals = _residuals(self.centred(block) - self.centre, self.axes)
+        return np.square(np.nan_to_num(residuals - self.thickness).clip(0, FARTHEST))
+
     def _project(self, tile: Array, out: Array) -> None:
         tile = unit_rows(tile) if self.cosine else tile
         # float32 is enough unless the input or the scale holds more digits or is beyond its range.
@@ -89,6 +112,12 @@ class Projection:
         else:
             centred *= self.scale
             np.matmul(centred.astype(np.float32), self.axes, out=out)
+
+
+def _residuals(offsets: Floats, axes: Floats) -> Floats:
+    offsets -= (offsets @ axes) @ axes.T
+    with np.errstate(over="ignore"):
+        return np.sqrt(np.einsum("ij,ij->i", offsets, offsets))
 
 
 def unit_rows(block: Array) -> Floats:
@@ -144,8 +173,9 @@ def fit_projection(
     block = sample_block_rows(sample.shape[1], backend)
     points = fill_blocks(lambda rows: plain.on_host(sample[rows]), len(sample), block)
     points = points.clip(-1, 1) if has_wild else points
+    gauge, centre = points[:: len(points) // GAUGE_ROWS[1] + 1].copy(), points.mean(axis=0)
     axes = _principal_axes(points, weights, width, rng, backend)
-    return replace(plain, cosine=cosine, axes=axes)
+    return replace(plain, cosine=cosine).with_axes(axes, gauge, centre)
 
 
 def covariance_product(points: Floats) -> Callable[[Floats], Floats]:

@@ -1,17 +1,17 @@
 """The bounded set of distinct, weighted rows on which a fit is solved."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
 
 from eigencut.compute.backend import HOST, Backend
-from eigencut.compute.types import Array, Floats, Indices, Matrix
+from eigencut.compute.types import Array, Floats, Indices, Matrix, Sparse
 from eigencut.neighbors.dense_search import CellIndex, Neighbours, Panels, exact_neighbours
 from eigencut.neighbors.distances import group_by
 from eigencut.neighbors.kmeans import assign, group_means, group_totals, lloyd
-from eigencut.neighbors.projection import MOST_WIDTH, WIDEST, fit_projection, line_keys
+from eigencut.neighbors.projection import MOST_WIDTH, WIDEST, Projection, fit_projection, line_keys
 from eigencut.neighbors.sampling import weighted_sample
 from eigencut.neighbors.spaces import (
     DenseSpace,
@@ -116,10 +116,27 @@ def choose_representatives(
     points = rows.take(pool, partial(projection, backend=backend))
     # Multiples of one row differ by rounding once made unit length, however small the extent.
     rounding = 2 * float(np.finfo(np.result_type(sample.dtype, np.float32)).eps) * projection.scale
-    first, node_of = _distinct(points, rounding if cosine else 0.0)
+    bounds = n_clusters, most_nodes, rounding if cosine else 0.0
+    chosen = among_points(projection, points, weights, pool, *bounds, rng, backend)
+    return chosen if len(pool) == n_rows else replace(chosen, anchors=None)
+
+
+def among_points(
+    projection: Projection,
+    points: Floats,
+    weights: Floats,
+    pool: Indices,
+    n_clusters: int,
+    most_nodes: int,
+    tolerance: float,
+    rng: np.random.Generator,
+    backend: Backend,
+) -> Representatives:
+    """The nodes for `points`, which are the features of the rows in `pool`."""
+    first, node_of = _distinct(points, tolerance)
     points, weights = points.take(first, 0), _totals(node_of, weights)
     limit = min(most_nodes, _room(points, n_clusters))
-    complete = len(pool) == n_rows and len(points) <= limit
+    complete = len(points) <= limit
     if len(points) > limit:
         points, weights, kept = _condense(points, weights, limit, rng, backend)
         first = first[kept]
@@ -221,7 +238,14 @@ def _sparse_representatives(
         [sp.csr_array(rows.take(part)) for part in np.array_split(pool, n_parts)], "csr"
     )
     scale = 1.0 if cosine else 1 / float(np.abs(sample.data).max(initial=0) or 1)
-    points = sparse_features(sample, cosine, scale)
+    chosen = among_sparse(sparse_features(sample, cosine, scale), weights, pool, cosine, scale)
+    return chosen if len(pool) == rows.shape[0] else replace(chosen, anchors=None)
+
+
+def among_sparse(
+    points: Sparse, weights: Floats, pool: Indices, cosine: bool, scale: float
+) -> Representatives:
+    """The nodes for `points`, which are the features of the rows in `pool`."""
     placed = np.flatnonzero((np.diff(points.indptr) > 0) | (not cosine))
     keys, first, inverse = np.unique(fingerprints(points)[placed], True, True)
     node_of = np.full(len(pool), -1, np.int32)
@@ -229,5 +253,4 @@ def _sparse_representatives(
     weights, points = _totals(node_of, weights), points[placed[first]]
     known = KnownRows.of(keys, np.arange(len(keys)))
     space = SparseSpace(cosine, scale, InvertedIndex.of(points), known)
-    anchors = node_of if len(pool) == rows.shape[0] else None
-    return Representatives(space, points, weights, pool[placed[first]], anchors)
+    return Representatives(space, points, weights, pool[placed[first]], node_of)

@@ -42,6 +42,9 @@ class Space(Protocol):
     def search(self, block: Matrix, count: int, backend: Backend) -> Neighbours:
         """The nearest nodes of each input row."""
 
+    def excess(self, block: Matrix) -> Floats:
+        """What each row's squared distances are short by, as a search sees only some directions."""
+
     def points(self) -> Matrix | None:
         """The nodes' features, if they have any. Sparse ones leave out the unused columns."""
 
@@ -86,6 +89,9 @@ class DenseSpace:
 
     def points(self) -> Floats:
         return self.index.points()
+
+    def excess(self, block: Matrix) -> Floats:
+        return self.projection.excess(block)
 
     def features(self, block: Matrix) -> Floats:
         return self.projection(block)
@@ -176,6 +182,9 @@ class SparseSpace:
     def points(self) -> Sparse:
         return self.index.rows
 
+    def excess(self, block: Matrix) -> Floats:
+        return np.zeros(block.shape[0], np.float32)
+
     def features(self, block: Matrix) -> Sparse:
         return sparse_features(block, self.cosine, self.scale)
 
@@ -222,6 +231,9 @@ class GraphSpace:
     known: KnownRows
     kind: ClassVar[str] = "graph"
     voters: ClassVar[int] = 32
+
+    def excess(self, block: Matrix) -> Floats:
+        return np.zeros(block.shape[0], np.float32)
 
     def points(self) -> None:
         return None

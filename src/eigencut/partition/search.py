@@ -12,6 +12,7 @@ from eigencut.graph.graph import components, contract
 from eigencut.partition import balanced_cut, proposals
 from eigencut.partition.field import Field
 from eigencut.partition.judge import Contest
+from eigencut.partition.jury import Jury
 from eigencut.partition.measures import of_partitions
 from eigencut.partition.nodes import Nodes
 from eigencut.partition.proposals import Proposal
@@ -34,6 +35,7 @@ class Verdict:
     labels: Labels
     scores: dict[str, float]
     stability: Floats
+    jury: Jury | None = None
 
 
 def search(
@@ -56,9 +58,11 @@ def search(
     ranking: dict[str, float] = {}
     for place in order[too_small[order] == too_small[order[0]]]:
         ranking.setdefault(made[place].name, float(scores[place]))
+    jury = Jury.of(contest.field, credit)
     # Rivals count as far as the judge credits them.
     credit = (credit + 1e-12) * (np.arange(len(made)) != order[0])
-    return Verdict(labels, ranking, credit @ contest.field.recurrence(order[0]) / credit.sum())
+    stability = credit @ contest.field.recurrence(order[0]) / credit.sum()
+    return Verdict(labels, ranking, stability, jury)
 
 
 def stability_of(nodes: Nodes, labels: Labels) -> Floats:
