@@ -11,7 +11,8 @@ from scipy.stats import multivariate_normal
 from sklearn.feature_extraction.text import TfidfTransformer
 from sklearn.neighbors import kneighbors_graph
 
-from eigencut.eigen.laplacian import HostVectors, aligned_zeros
+from eigencut.compute.lanes import aligned_zeros
+from eigencut.eigen.laplacian import HostVectors
 from eigencut.graph.graph import Graph
 from eigencut.partition.gaussians import fits
 

@@ -5,19 +5,26 @@ product needs to run at the processor's speed. These are generic LLVM vector ope
 compile for any processor.
 """
 
+import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, models, register_model
 
+from eigencut.compute.types import Floats
+
 WIDTH = 16
+# Two multiply-adds start in each cycle and take four, so this many sums keep the processor busy.
+MOST_TILE_ROWS = 8
 
 _INT = ir.IntType(32)
 _FLOATS = ir.VectorType(ir.FloatType(), WIDTH)
 _INTS = ir.VectorType(_INT, WIDTH)
+_MULTIPLY_ADD = f"llvm.fmuladd.v{WIDTH}f32"
 _intrinsic: Callable[[Callable[..., Any]], Callable[..., Any]] = intrinsic
 
 
@@ -27,6 +34,13 @@ class _LanesType(types.Type):
 
 _lanes = _LanesType("Lanes")
 register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+
+
+def aligned_zeros(*shape: int) -> Floats:
+    """float32 zeros that start on a cache line. Lanes that straddle two cost an extra fetch."""
+    flat = np.zeros(math.prod(shape) + WIDTH, np.float32)
+    start = -flat.ctypes.data // flat.itemsize % WIDTH
+    return flat[start : start + len(flat) - WIDTH].reshape(shape)
 
 
 def _call(builder: Any, name: str, returns: Any, *values: Any) -> Any:
@@ -42,6 +56,11 @@ def _repeat(builder: Any, value: Any) -> Any:
 def _address(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     array = context.make_array(signature.args[0])(context, builder, values[0])
     return builder.bitcast(builder.gep(array.data, [values[1]]), _FLOATS.as_pointer())
+
+
+def _prefetch(builder: Any, address: Any) -> None:
+    address = builder.bitcast(address, cgutils.voidptr_t)
+    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
 
 
 def _is_flat_float32(array: Any) -> bool:
@@ -71,8 +90,7 @@ def prefetch(_: Any, array: Any, offset: Any) -> Any:
     """Ask the processor to bring a flat offset of an array into its cache."""
 
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, values), cgutils.voidptr_t)
-        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT(0), _INT(3), _INT(1))
+        _prefetch(builder, _address(context, builder, signature, values))
 
     return types.void(array, types.intp), generate
 
@@ -90,19 +108,9 @@ def subtract(_: Any, left: Any, right: Any) -> Any:
 @_intrinsic
 def multiply_add(_: Any, left: Any, right: Any, total: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return _call(builder, f"llvm.fmuladd.v{WIDTH}f32", _FLOATS, *values)
+        return _call(builder, _MULTIPLY_ADD, _FLOATS, *values)
 
     return _lanes(_lanes, _lanes, _lanes), generate
-
-
-@_intrinsic
-def any_below(_: Any, lanes: Any, bound: Any) -> Any:
-    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        below = builder.fcmp_ordered("<", values[0], _repeat(builder, values[1]))
-        mask = builder.bitcast(below, ir.IntType(WIDTH))
-        return builder.icmp_unsigned("!=", mask, mask.type(0))
-
-    return types.boolean(_lanes, types.float32), generate
 
 
 @_intrinsic
@@ -122,3 +130,120 @@ def pop_least(_: Any, lanes: Any) -> Any:
         return context.make_tuple(builder, signature.return_type, parts)
 
     return types.Tuple((types.float32, types.int32, _lanes))(_lanes), generate
+
+
+@_intrinsic
+def minimum(_: Any, left: Any, right: Any) -> Any:
+    """NaN on the left is passed over."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.select(builder.fcmp_ordered("<", *values), *values)
+
+    return _lanes(_lanes, _lanes), generate
+
+
+@_intrinsic
+def bits_below(_: Any, lanes: Any, bound: Any) -> Any:
+    """A bit for each lane that is below the bound."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        below = builder.fcmp_ordered("<", values[0], _repeat(builder, values[1]))
+        return builder.zext(builder.bitcast(below, ir.IntType(WIDTH)), ir.IntType(64))
+
+    return types.int64(_lanes, types.float32), generate
+
+
+@_intrinsic
+def lowest_bit(_: Any, bits: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.cttz(values[0], cgutils.false_bit)
+
+    return types.int64(types.int64), generate
+
+
+@_intrinsic
+def insert_sorted(_: Any, keys: Any, ids: Any, offset: Any, key: Any, new_id: Any) -> Any:
+    """Without a branch, do sixteen places' part of putting a key in an ascending list.
+
+    The part starts at a flat offset, and reads the place before it. So a longer list is done from
+    its end, and starts with a key that is below any other.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        def at(array: int, shift: int, kind: Any) -> Any:
+            data = context.make_array(signature.args[array])(context, builder, values[array]).data
+            place = builder.add(values[2], values[2].type(shift))
+            return builder.bitcast(builder.gep(data, [place]), kind.as_pointer())
+
+        def here_and_before(array: int, kind: Any) -> tuple[Any, Any]:
+            # A load across two recent stores would wait for both, so the shift is a shuffle.
+            here, earlier = (builder.load(at(array, by, kind), align=4) for by in (0, -WIDTH))
+            shifted = _INTS(list(range(WIDTH - 1, 2 * WIDTH - 1)))
+            return here, builder.shuffle_vector(earlier, here, shifted)
+
+        new = _repeat(builder, values[3]), _repeat(builder, values[4])
+        old = here_and_before(0, _FLOATS), here_and_before(1, _INTS)
+        changes, moves = (builder.fcmp_ordered("<", new[0], one) for one in old[0])
+        for array, (here, before) in enumerate(old):
+            result = builder.select(changes, builder.select(moves, before, new[array]), here)
+            builder.store(result, at(array, 0, here.type), align=4)
+
+    return types.void(keys, ids, types.intp, types.float32, types.int32), generate
+
+
+def _tile_rows(context: Any) -> int:
+    """As many rows of sums as the registers hold: a row takes one of 32, or else two of 16."""
+    return MOST_TILE_ROWS if "+avx512f" in context.codegen().magic_tuple()[2] else 4
+
+
+@_intrinsic
+def tile_rows(_: Any) -> Any:
+    return types.intp(), lambda context, *_: ir.IntType(64)(_tile_rows(context))
+
+
+def _tile(term: Callable[..., Any]) -> Callable[..., Any]:
+    """An intrinsic (rows, starts, panels, panel, out, ahead) that compares rows with one panel.
+
+    For each of `tile_rows()` flat offsets into `rows`, it sums the products of `term`'s pair over
+    the axes, into the panel's sixteen columns of that row of `out`. Each sum is taken in one
+    order, so neither the tile's height nor its other rows change it. Meanwhile it fetches
+    `ahead`, an array or None, into the cache.
+    """
+
+    def typed(_: Any, rows: Any, starts: Any, panels: Any, panel: Any, out: Any, ahead: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, values: Any) -> None:
+            rows, starts, panels, out = (
+                context.make_array(signature.args[at])(context, builder, values[at])
+                for at in (0, 1, 2, 4)
+            )
+            panel, vectors = values[3], _FLOATS.as_pointer()
+            width, stride = (builder.extract_value(one.shape, 1) for one in (panels, out))
+            numbers = [panel.type(number) for number in range(_tile_rows(context))]
+            offsets = [builder.load(builder.gep(starts.data, [number])) for number in numbers]
+            firsts = [builder.gep(rows.data, [offset]) for offset in offsets]
+            sums = [cgutils.alloca_once_value(builder, _FLOATS(None)) for _ in numbers]
+            base = builder.gep(builder.bitcast(panels.data, vectors), [builder.mul(panel, width)])
+            if ahead != types.none:
+                later = context.make_array(ahead)(context, builder, values[5])
+                step = builder.udiv(later.nitems, width)
+            with cgutils.for_range(builder, width) as axis:
+                if ahead != types.none:
+                    _prefetch(builder, builder.gep(later.data, [builder.mul(axis.index, step)]))
+                lanes = builder.load(builder.gep(base, [axis.index]), align=4)
+                for first, total in zip(firsts, sums, strict=True):
+                    value = _repeat(builder, builder.load(builder.gep(first, [axis.index])))
+                    parts = *term(builder, lanes, value), builder.load(total)
+                    builder.store(_call(builder, _MULTIPLY_ADD, _FLOATS, *parts), total)
+            for number, total in zip(numbers, sums, strict=True):
+                row = builder.bitcast(builder.gep(out.data, [builder.mul(number, stride)]), vectors)
+                builder.store(builder.load(total), builder.gep(row, [panel]), align=4)
+
+        if not all(map(_is_flat_float32, (rows, panels, out))):
+            return None
+        return types.void(rows, starts, panels, types.intp, out, ahead), generate
+
+    return _intrinsic(typed)
+
+
+tile_of_squared_gaps = _tile(lambda builder, lanes, value: [builder.fsub(lanes, value)] * 2)
+tile_of_products = _tile(lambda builder, lanes, value: [lanes, value])

@@ -6,7 +6,16 @@ import numpy as np
 
 from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.jit import kernel
-from eigencut.compute.lanes import WIDTH, fill, load, multiply_add, prefetch, store, subtract
+from eigencut.compute.lanes import (
+    WIDTH,
+    aligned_zeros,
+    fill,
+    load,
+    multiply_add,
+    prefetch,
+    store,
+    subtract,
+)
 from eigencut.compute.threads import map_blocks, rows_per_block
 from eigencut.compute.types import Floats, Indices
 from eigencut.graph.graph import Graph
@@ -70,13 +79,6 @@ class VectorBlock(Protocol):
 
     def result(self) -> Floats:
         """V, as float32."""
-
-
-def aligned_zeros(n_rows: int, width: int) -> Floats:
-    """Vectors whose rows start on cache lines. A row that straddles them costs an extra fetch."""
-    flat = np.zeros(n_rows * width + WIDTH, np.float32)
-    start = -flat.ctypes.data // flat.itemsize % WIDTH
-    return flat[start : start + n_rows * width].reshape(n_rows, width)
 
 
 class HostVectors:

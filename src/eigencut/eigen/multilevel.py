@@ -10,9 +10,9 @@ import numpy as np
 import scipy.linalg
 
 from eigencut.compute.backend import HOST, Backend
-from eigencut.compute.lanes import WIDTH
+from eigencut.compute.lanes import WIDTH, aligned_zeros
 from eigencut.compute.types import Floats, Labels
-from eigencut.eigen.laplacian import VectorBlock, aligned_zeros, laplacian_step, vector_block
+from eigencut.eigen.laplacian import VectorBlock, laplacian_step, vector_block
 from eigencut.graph.adjacency import regularised
 from eigencut.graph.graph import Graph, contract, tight_groups
 

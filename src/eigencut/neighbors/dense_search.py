@@ -6,10 +6,10 @@ from typing import Self
 import numpy as np
 
 from eigencut.compute.backend import HOST, Backend
-from eigencut.compute.lanes import WIDTH
+from eigencut.compute.lanes import MOST_TILE_ROWS, WIDTH, aligned_zeros
 from eigencut.compute.threads import map_blocks, rows_per_block
 from eigencut.compute.types import Floats, Indices, Matrix
-from eigencut.neighbors.distances import group_by, pack_panels, scan_cells, scan_panels
+from eigencut.neighbors.distances import group_by, pack_panels, scan_cells
 
 # Enough queries that each cell's points are used many times while they are in cache.
 PROBED_BLOCK = 4096
@@ -58,7 +58,7 @@ class Panels:
         sizes = np.array([len(points)]) if cell_sizes is None else cell_sizes.astype(np.int64)
         starts = np.zeros(len(sizes) + 1, np.int64)
         np.cumsum((sizes + (WIDTH - 1)) // WIDTH, out=starts[1:])
-        values = np.empty((starts[-1], points.shape[1], WIDTH), np.float32)
+        values = aligned_zeros(starts[-1], points.shape[1], WIDTH)
         ids = np.empty((starts[-1], WIDTH), np.int32)
         pack_panels(np.require(points, np.float32, "CW"), sizes, values, ids)
         return cls(values, ids, starts)
@@ -75,22 +75,26 @@ class Panels:
 
     def scan(self, queries: Matrix, count: int) -> Neighbours:
         queries = np.ascontiguousarray(queries, np.float32)
-        found = Neighbours.none(len(queries), count)
+        found, one_cell = Neighbours.none(len(queries), count), np.array([0, len(self.ids)])
 
         def scan(rows: slice) -> None:
             members = np.arange(rows.start, rows.stop, dtype=np.int32)
-            scan_panels(queries, members, self.values, self.ids, found.squared, found.index)
+            self._scan(queries, members, np.array([0, len(members)], np.int32), one_cell, found)
 
-        # A multiple of the three queries that the kernel takes at a time.
-        map_blocks(scan, len(queries), 6 * rows_per_block(self.values.size + self.ids.size * 4))
+        block = MOST_TILE_ROWS * rows_per_block(self.values.size + self.ids.size * 4)
+        map_blocks(scan, len(queries), block)
         return found
 
     def visit(self, queries: Floats, cells: Indices, found: Neighbours) -> None:
         """Merge into `found` the points of each query's row of `cells`, where -1 is none."""
         order, starts = group_by(cells, len(self.starts) - 1)
-        asking = order[: starts[-1]] // cells.shape[1]
+        self._scan(queries, order[: starts[-1]] // cells.shape[1], starts, self.starts, found)
+
+    def _scan(
+        self, queries: Floats, asking: Indices, starts: Indices, cells: Indices, found: Neighbours
+    ) -> None:
         scan_cells(
-            queries, asking, starts, self.values, self.ids, self.starts, found.squared, found.index
+            queries, asking, starts, self.values, self.ids, cells, found.squared, found.index
         )
 
 

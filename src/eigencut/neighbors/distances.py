@@ -1,16 +1,30 @@
 """Kernels that find the nearest points to each query.
 
-Points are stored in panels of sixteen, one coordinate after another, and compared with three
-queries at a time (a fourth spills AVX2's registers). Squared distances are summed from
-differences, so they do not cancel far from the origin, and a query's result does not depend on
-the rest of its batch.
+Points are stored in panels of sixteen, one coordinate after another, and compared with a tile of
+queries at a time. Squared distances are summed from differences, so they do not cancel far from
+the origin, and a query's result does not depend on the rest of its batch.
 """
 
 import numpy as np
 
 from eigencut.compute.jit import kernel
-from eigencut.compute.lanes import WIDTH, any_below, fill, load, multiply_add, pop_least, subtract
+from eigencut.compute.lanes import (
+    MOST_TILE_ROWS,
+    WIDTH,
+    bits_below,
+    fill,
+    insert_sorted,
+    load,
+    lowest_bit,
+    minimum,
+    pop_least,
+    tile_of_squared_gaps,
+    tile_rows,
+)
 from eigencut.compute.types import Floats, Indices
+
+# Panels whose distances from a tile are held at a time: 16 KB, which stays in the nearest cache.
+RUN_PANELS = 32
 
 
 @kernel
@@ -29,41 +43,70 @@ def pack_panels(points: Floats, cell_sizes: Indices, panels: Floats, ids: Indice
 
 
 @kernel
-def scan_panels(
+def _bound(sums: Floats, row: int, n_panels: int, count: int, farthest: float) -> float:
+    """A bound below which lie all of a row's distances that count, or 0 if none does."""
+    least = fill(np.inf)
+    for panel in range(n_panels):
+        least = minimum(load(sums, row * sums.shape[1] + panel * WIDTH), least)
+    if not bits_below(least, farthest):
+        return np.float32(0)
+    if 2 * count > WIDTH:
+        return farthest
+    # Each lane's least is a distance, so enough of them bound enough distances.
+    value = farthest
+    for _ in range(count):
+        value, _, least = pop_least(least)
+    just_above = np.int32(np.float32(value).view(np.int32) + 1).view(np.float32)
+    return just_above if value < farthest else farthest
+
+
+@kernel
+def _scan(
     queries: Floats,
     members: Indices,
     panels: Floats,
     ids: Indices,
     squared: Floats,
     nearest: Indices,
+    scratch: tuple[Floats, Indices, Floats, Indices],
 ) -> None:
-    """Merge the points of `panels` into the sorted nearest points of the queries in `members`."""
-    width, last, last_member = queries.shape[1], squared.shape[1] - 1, len(members) - 1
-    for first in range(0, len(members), 3):
-        q0, q1 = members[first], members[min(first + 1, last_member)]
-        q2 = members[min(first + 2, last_member)]
-        for panel in range(len(panels)):
-            s0 = s1 = s2 = fill(0.0)
-            for axis in range(width):
-                points = load(panels, (panel * width + axis) * WIDTH)
-                gap = subtract(points, fill(queries[q0, axis]))
-                s0 = multiply_add(gap, gap, s0)
-                gap = subtract(points, fill(queries[q1, axis]))
-                s1 = multiply_add(gap, gap, s1)
-                gap = subtract(points, fill(queries[q2, axis]))
-                s2 = multiply_add(gap, gap, s2)
-            for member in range(first, min(first + 3, len(members))):
-                query, sums = members[member], s0
-                s0, s1 = s1, s2
-                while any_below(sums, squared[query, last]):
-                    value, lane, sums = pop_least(sums)
-                    place = last
-                    while place > 0 and squared[query, place - 1] > value:
-                        squared[query, place] = squared[query, place - 1]
-                        nearest[query, place] = nearest[query, place - 1]
-                        place -= 1
-                    squared[query, place] = value
-                    nearest[query, place] = ids[panel, lane]
+    """Merge at most `RUN_PANELS` into the sorted nearest points of the queries in `members`."""
+    sums, starts, keys, held = scratch
+    count, n_panels = squared.shape[1], len(panels)
+    for first in range(0, len(members), tile_rows()):
+        for row in range(tile_rows()):
+            starts[row] = members[min(first + row, len(members) - 1)] * queries.shape[1]
+        for panel in range(n_panels):
+            tile_of_squared_gaps(queries, starts, panels, panel, sums, None)
+        for row in range(min(tile_rows(), len(members) - first)):
+            query, start = np.uint32(members[first + row]), row * sums.shape[1]
+            bound = _bound(sums, row, n_panels, count, squared[query, count - 1])
+            if bound == 0:
+                continue
+            if count == 1:
+                place = 0
+                for panel in range(n_panels - 1, -1, -1):
+                    bits = bits_below(load(sums, start + panel * WIDTH), bound)
+                    place = panel * WIDTH + lowest_bit(bits) if bits else place
+                squared[query, 0], nearest[query, 0] = sums[row, place], ids[place]
+                continue
+            for place in range(count):
+                keys[WIDTH + place] = squared[query, place]
+                held[WIDTH + place] = nearest[query, place]
+            # Two panels at a time halve the branches that cannot be foreseen.
+            for panel in range(0, n_panels, 2):
+                bits = bits_below(load(sums, start + panel * WIDTH), bound)
+                more = bits_below(load(sums, start + (panel + 1) * WIDTH), bound)
+                bits |= (more << WIDTH) * (panel + 1 < n_panels)
+                while bits:
+                    lane = np.uint64(panel * WIDTH + lowest_bit(bits))
+                    bits &= bits - 1
+                    for offset in range(len(keys) - WIDTH, 0, -WIDTH):
+                        insert_sorted(keys, held, offset, sums[row, lane], ids[lane])
+                bound = min(bound, keys[WIDTH + count - 1])
+            for place in range(count):
+                squared[query, place] = keys[WIDTH + place]
+                nearest[query, place] = held[WIDTH + place]
 
 
 @kernel
@@ -101,8 +144,13 @@ def scan_cells(
     squared: Floats,
     nearest: Indices,
 ) -> None:
-    """Run `scan_panels` for each cell's queries on that cell's panels."""
+    """Merge each cell's points into the sorted nearest points of the queries that visit it."""
+    room = (squared.shape[1] + 2 * WIDTH - 1) // WIDTH * WIDTH
+    sums = np.empty((MOST_TILE_ROWS, RUN_PANELS * WIDTH), np.float32)
+    keys, held = np.zeros(room, np.float32), np.empty(room, np.int32)
+    scratch = sums, np.empty(MOST_TILE_ROWS, np.int64), keys, held
     for cell in range(len(panel_starts) - 1):
-        low, high = panel_starts[cell], panel_starts[cell + 1]
         asking = members[member_starts[cell] : member_starts[cell + 1]]
-        scan_panels(queries, asking, panels[low:high], ids[low:high], squared, nearest)
+        for low in range(panel_starts[cell], panel_starts[cell + 1], RUN_PANELS):
+            run = panels[low : min(low + RUN_PANELS, panel_starts[cell + 1])]
+            _scan(queries, asking, run, ids[low:].ravel(), squared, nearest, scratch)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import scipy.linalg
@@ -10,7 +11,8 @@ import scipy.linalg
 from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.threads import fill_blocks, map_blocks
 from eigencut.compute.types import Array, Floats, Matrix
-from eigencut.neighbors.dense_search import exact_neighbours
+from eigencut.neighbors.dense_search import Panels, exact_neighbours
+from eigencut.neighbors.products import project
 from eigencut.sources.rows import require_finite, sample_block_rows, to_dense
 
 # Search time grows with the width, and later principal components are mostly noise.
@@ -27,7 +29,7 @@ VARIANCE_KEPT = 0.92
 LEAST_WIDTH = 32
 # Spare directions that make the randomised PCA accurate enough for neighbours.
 SPARE_DIRECTIONS = 16
-# Values centred at a time: they stay in cache for the product that follows.
+# Values converted at a time: they stay in cache for the product that follows.
 TILE_VALUES = 2**17
 # Features are clipped here so that squared distances cannot overflow float32.
 FARTHEST = 1e15
@@ -64,10 +66,14 @@ class Projection:
         """The features, left on the back end's device, where a search will want them."""
         return backend.version_of(Projection.on_host)(self, to_dense(block))
 
+    @cached_property
+    def _packed_axes(self) -> Floats | None:
+        return None if self.axes is None else Panels.pack(self.axes.T).values
+
     def on_host(self, block: Array) -> Floats:
         width = block.shape[1] if self.axes is None else self.axes.shape[1]
         features = np.empty((len(block), width), np.float32)
-        tile_rows = max(16, TILE_VALUES // block.shape[1])
+        tile_rows = max(16, TILE_VALUES // block.shape[1] // 16 * 16)
         with np.errstate(all="ignore"):
             for start in range(0, len(block), tile_rows):
                 rows = slice(start, start + tile_rows)
@@ -103,15 +109,7 @@ class Projection:
         plain_scale = math.frexp(self.scale)[0] == 0.5 and 1 / FARTHEST < self.scale < FARTHEST
         narrow = plain_scale and np.can_cast(tile.dtype, np.float32)
         dtype = np.float32 if narrow else np.float64
-        centred = np.subtract(tile, self.origin.astype(dtype), dtype=dtype)
-        if self.axes is None:
-            np.multiply(centred, self.scale, out=out)
-        elif narrow:
-            np.matmul(centred, self.axes, out=out)
-            out *= self.scale
-        else:
-            centred *= self.scale
-            np.matmul(centred.astype(np.float32), self.axes, out=out)
+        project(tile, self.origin.astype(dtype), self.scale, self._packed_axes, out)
 
 
 def _residuals(offsets: Floats, axes: Floats) -> Floats:

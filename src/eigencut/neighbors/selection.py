@@ -7,7 +7,7 @@ their bits do, and loops over integers are vectorised.
 import numpy as np
 
 from eigencut.compute.jit import kernel
-from eigencut.compute.lanes import WIDTH, any_below, load
+from eigencut.compute.lanes import WIDTH, bits_below, load
 from eigencut.compute.types import Floats, Indices
 
 # With this many groups for each score wanted, few of the least scores share a group.
@@ -50,7 +50,7 @@ def select_least(scores: Floats, minima: Indices, places: Indices, chosen: Indic
     # Each group's least is a score, so a bound on enough of them is one on enough scores.
     above, found = np.int32(_bound(minima, len(chosen)) + 1), 0
     for offset in range(0, len(bits), WIDTH):
-        if any_below(load(scores, offset), np.int32(above).view(np.float32)):
+        if bits_below(load(scores, offset), np.int32(above).view(np.float32)):
             for place in range(np.uint64(offset), np.uint64(offset + WIDTH)):
                 score = bits[place]
                 bits[np.uint64(found)], places[np.uint64(found)] = score, place

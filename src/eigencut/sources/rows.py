@@ -81,7 +81,7 @@ def naming_first_bad_row(check_all: Callable[[], object]) -> Iterator[None]:
 def sample_block_rows(width: int, backend: Backend) -> int:
     """Smaller, so that a sample too is shared among threads.
 
-    A matrix product rounds a row by its place in its block, and a fit can magnify that. So every
+    A device's product rounds a row by its place in its block, and a fit can magnify that. So every
     source cuts a sample into these same blocks.
     """
     return backend.block_rows(width) // 4 + 1
