@@ -210,6 +210,43 @@ def test_outliers_lose_their_anchors_but_a_small_group_stays():
     np.testing.assert_allclose(model.graph_.sum(axis=1), 1)
 
 
+def along_a_line(sizes, gap, width, seed):
+    rng, y = np.random.default_rng(seed), np.arange(len(sizes)).repeat(sizes)
+    way = rng.normal(size=width)
+    return rng.normal(size=(len(y), width)) + gap * np.outer(y, way / np.linalg.norm(way)), y
+
+
+@pytest.mark.parametrize(
+    "method", [NHASC, GraphLearningClustering, AutoencoderClustering, EXACT_SVD], ids=METHODS
+)
+@pytest.mark.parametrize(
+    ("sizes", "gap", "width", "seed"),
+    [
+        *(((5000, 50), 12, width, seed) for width in (2, 10) for seed in (0, 1)),
+        ((5000, 50), 12, 1, 0),
+        ((5000, 50), 12, 50, 2),
+        ((2000, 2000, 30), 14, 2, 0),
+        ((5000, 15), 25, 10, 0),
+    ],
+)
+def test_a_small_distant_group_is_kept(method, sizes, gap, width, seed):
+    X, y = along_a_line(sizes, gap, width, seed)
+    assert adjusted_rand_score(y, method(len(sizes), random_state=seed).fit_predict(X)) == 1
+
+
+@each_method
+def test_spare_components_join_the_nearest(method):
+    centres = [[0, 0], [20, 0], [0, 20], [200, 0], [220, 0], [200, 20]]
+    X, y = make_blobs(600, centers=centres, random_state=0)
+    assert adjusted_rand_score(y // 3, method(2, random_state=0).fit_predict(X)) == 1
+
+
+def test_a_few_outliers_close_by_do_not_use_up_a_cluster():
+    X, y = make_blobs([2000, 2000, 20], centers=[[0, 0], [6, 0], [3, 9]], random_state=0)
+    model = GraphLearningClustering(2, random_state=0).fit(X)
+    assert adjusted_rand_score(y[y < 2], model.labels_[y < 2]) > 0.95
+
+
 def test_the_learned_graph_of_streamed_rows(tmp_path):
     X = make_moons(20_000, noise=0.05, random_state=0)[0]  # more than are solved on
     np.save(tmp_path / "rows.npy", X)

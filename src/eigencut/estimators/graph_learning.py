@@ -36,9 +36,10 @@ class GraphLearningClustering(Clusterer):
         Beta: how much of the learned graph is added to the starting one in each round.
     rank_penalty : float or "gamma"
         The first lambda, which is then doubled or halved. "gamma" starts at the mean gamma.
-    min_share : float
+    min_share : float or "auto"
         A component below this share of an average cluster is taken for outliers, and joins the
-        rest; one that is apart from the start needs a fifth of it. Lower it to keep tiny clusters.
+        rest; one that is apart from the start needs a fifth of it. "auto" is 0.15, and also
+        keeps a group of any size that is far enough off for k-means to give it a cluster.
     equal_lengths : bool
         Give the embedding's rows one length before measuring their distances, as NJW does. The
         published form does not.
@@ -84,7 +85,7 @@ class GraphLearningClustering(Clusterer):
         n_candidates: int | None = None,
         feedback: float = 1.0,
         rank_penalty: float | str = 1.0,
-        min_share: float = 0.15,
+        min_share: float | str = "auto",
         equal_lengths: bool = True,
         max_iter: int = 50,
         pca: bool = True,
@@ -118,7 +119,7 @@ class GraphLearningClustering(Clusterer):
         checks.check_count("n_candidates", self.n_candidates, least=least, also=[None])
         checks.check_number("feedback", self.feedback)
         checks.check_number("rank_penalty", self.rank_penalty, also=["gamma"])
-        checks.check_number("min_share", self.min_share)
+        checks.check_number("min_share", self.min_share, also=["auto"])
         checks.check_choice("equal_lengths", self.equal_lengths, [True, False])
         checks.check_count("max_iter", self.max_iter)
         options = recipe.Options(
@@ -126,7 +127,7 @@ class GraphLearningClustering(Clusterer):
             int(self.n_candidates or least),
             self.feedback,
             None if isinstance(self.rank_penalty, str) else self.rank_penalty,
-            self.min_share,
+            None if isinstance(self.min_share, str) else self.min_share,
             self.equal_lengths,
             int(self.max_iter),
         )

@@ -1,10 +1,17 @@
 """The published methods' last step: k-means on an embedding."""
 
+from dataclasses import replace
+
 import numpy as np
 import scipy.linalg
+import scipy.sparse as sp
 
 from eigencut.compute.backend import HOST, Backend
+from eigencut.compute.diagnostics import Diagnostics
 from eigencut.compute.types import Floats, Indices, Labels
+from eigencut.graph.building import Built, Source
+from eigencut.graph.graph import components
+from eigencut.methods import default
 from eigencut.neighbors.kmeans import assign, lloyd, spread_seeds
 from eigencut.neighbors.sampling import weighted_sample
 from eigencut.partition.rounding import with_count
@@ -52,6 +59,22 @@ def kmeans_labels(
             break
         best = run if inertia < least else best
     return with_count(count, assign(points, best.points, backend=backend).labels, points)
+
+
+def joined_components(built: Built, count: int, source: Source) -> Labels | None:
+    """The graph's components in `count` groups, or None if they do not make that many.
+
+    Every grouping is a free cut, so no eigenvector can choose one. The default method sees the
+    rows, and each component joins the cluster that it gives to most of them.
+    """
+    network, parts = built.network, components(built.network.graph)
+    if parts.max() + 1 < count:
+        return None
+    seen, quiet = replace(built, features=network.space.points()), Diagnostics({})
+    counts, source = range(count, count + 1), replace(source, diagnostics=quiet)
+    votes = default.cluster(seen, counts, default.Choices(), source).labels
+    homes = sp.csr_array((network.weights, (parts, votes))).argmax(axis=1).astype(np.int32)
+    return homes[parts] if len(np.unique(homes)) == count else None
 
 
 def _orthogonal_seeds(points: Floats, count: int) -> Indices:

@@ -9,10 +9,17 @@ from eigencut.compute.extras import needs_extra
 from eigencut.compute.progress import stage
 from eigencut.compute.types import Floats, Indices
 from eigencut.graph.building import Source
+from eigencut.graph.graph import components
 from eigencut.methods import default
-from eigencut.methods.autoencoder.similarity import Gaussian, Similarity, centred, diffused
+from eigencut.methods.autoencoder.similarity import (
+    MOST_STEPS,
+    Gaussian,
+    Similarity,
+    centred,
+    diffused,
+)
 from eigencut.methods.autoencoder.training import Training
-from eigencut.methods.embedding_labels import kmeans_labels
+from eigencut.methods.embedding_labels import joined_components, kmeans_labels
 from eigencut.methods.landmarks.bipartite import adaptive_weights, link_matrix
 from eigencut.methods.landmarks.placing import LandmarkOptions, place_landmarks
 from eigencut.model.fitted import Clustering
@@ -59,6 +66,7 @@ def cluster(source: Source, count: int, landmarks: LandmarkOptions, options: Opt
         # 3 and 4. The degrees of W^T W, and S = W D^(-1/2).
         s = Similarity.normalised(w, copies)
     losses: Floats = np.empty(0)
+    exponent = 0
     # 5. Train the autoencoder on the columns of S, or take the SVD that it approximates.
     with stage("eigenvectors" if options.training is None else "training", diagnostics.seconds):
         if options.training is None:
@@ -76,6 +84,11 @@ def cluster(source: Source, count: int, landmarks: LandmarkOptions, options: Opt
     # 6. k-means on the code.
     with stage("partition", diagnostics.seconds):
         points = unit_rows(spectrum.vectors) if options.training is None else spectrum.vectors
-        labels = kmeans_labels(points, copies, count, rng, backend=source.backend)
+        # Spare components, or links too slow for the longest walk, tie with the wanted directions.
+        is_tied, labels = exponent == MOST_STEPS or components(network.graph).max() >= count, None
+        if is_tied and options.n_neighbors is not None:
+            labels = joined_components(built, count, source)
+        if labels is None:
+            labels = kmeans_labels(points, copies, count, rng, backend=source.backend)
     clustering = Clustering(network, spectrum, labels, built.anchors)
     return Result(clustering, losses, network.rows[placed.stand_ins])

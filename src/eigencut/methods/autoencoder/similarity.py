@@ -36,6 +36,9 @@ FARTHEST = 30.0
 # Diffusion fades the first unwanted direction to about this share. At a third, long clusters are
 # still cut in two; at a thirtieth, those that touch start to merge.
 FADED = 0.1
+# A tenth of a large cluster's length still outweighs a small one. So while the wanted directions
+# keep this much, and no clusters can merge, the unwanted one fades on to GONE.
+INTACT, GONE = 0.9, 0.001
 # A walk this long crosses any chain of a thousand landmarks that is worth calling connected.
 MOST_STEPS = 2**14
 # Products of smaller entries are subnormal in float32, and a hundred times slower.
@@ -161,9 +164,13 @@ def diffused(s: Similarity, n_clusters: int) -> tuple[Inputs, int]:
     They have S's singular vectors, but the first `n_clusters` now stand far above the rest.
     """
     power, exponent = s.gram().astype(np.float32), 1
-    unwanted = np.linalg.eigvalsh(power)[:-n_clusters].max(initial=0)
-    # Doubling stops at the exponent whose logarithm is nearest to the one that gives FADED.
-    while exponent < MOST_STEPS and unwanted ** (exponent * np.sqrt(2)) > FADED:
+    values = np.linalg.eigvalsh(power).clip(0, 1)
+    wanted, unwanted = values[-n_clusters:].min(), values[:-n_clusters].max(initial=0)
+    while exponent < MOST_STEPS:
+        # Doubling stops at the exponent whose logarithm is nearest to the one that fades enough.
+        enough = GONE if wanted ** (2 * exponent) > INTACT else FADED
+        if unwanted ** (exponent * np.sqrt(2)) <= enough:
+            break
         power[power < NEGLIGIBLE] = 0
         power, exponent = power @ power.T, 2 * exponent
     power[power < NEGLIGIBLE] = 0

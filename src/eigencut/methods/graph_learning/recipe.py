@@ -3,12 +3,14 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial.distance import cdist, pdist
 
 from eigencut.compute.progress import report, stage
-from eigencut.compute.types import Floats, Indices, Labels, Sparse
+from eigencut.compute.types import Floats, Indices, Labels, Mask, Sparse
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.graph.building import Source
 from eigencut.methods import default
+from eigencut.methods.embedding_labels import joined_components
 from eigencut.methods.graph_learning.anchor_graph import AnchorGraph
 from eigencut.methods.landmarks.bipartite import (
     Bipartite,
@@ -17,24 +19,30 @@ from eigencut.methods.landmarks.bipartite import (
 )
 from eigencut.methods.landmarks.placing import Landmarked, LandmarkOptions, place_landmarks
 from eigencut.model.fitted import Clustering
-from eigencut.neighbors.kmeans import group_totals
+from eigencut.neighbors.kmeans import group_means, group_totals, kmeans
 
 # As the embedding collapses, its distances tie and gamma vanishes. This floor, a share of a
 # point's squared length and above the solver's error, then makes the weights uniform.
 LEAST_GAMMA = 1e-4
 # A group that is apart before any penalty is likelier real, and needs only this of `min_share`.
 APART_SHARE = 0.2
+# Without a `min_share`: a few outliers fall short of this, and uneven classes seldom do.
+USUAL_SHARE = 0.15
+# k-means with one centre fewer would move the others, and lose less than a merge does.
+MERGE_SHARE = 0.5
+# The reference for what a cluster is worth need only be rough.
+REFERENCE_ROUNDS, REFERENCE_POINTS = 10, 20_000
 
 
 @dataclass(frozen=True)
 class Options:
-    """As the estimator's parameters. A `rank_penalty` of None starts lambda at gamma."""
+    """As the estimator's parameters. None starts lambda at gamma, and is the automatic share."""
 
     n_neighbors: int
     n_candidates: int
     feedback: float
     rank_penalty: float | None
-    min_share: float
+    min_share: float | None
     equal_lengths: bool
     max_iter: int
 
@@ -73,7 +81,10 @@ def cluster(source: Source, count: int, landmarks: LandmarkOptions, options: Opt
     fallback = n_parts != count or learned.has_strays
     diagnostics.facts.update(n_components=n_parts, n_retired=learned.n_retired, fallback=fallback)
     if fallback:
-        labels = default.cluster(built, range(count, count + 1), default.Choices(), source).labels
+        counts, joined = range(count, count + 1), joined_components(built, count, source)
+        if joined is None:
+            joined = default.cluster(built, counts, default.Choices(), source).labels
+        labels = joined
     clustering = Clustering(network, learned.spectrum, labels, built.anchors)
     rows = network.rows[placed.stand_ins]
     return Result(clustering, learned.graph.matrix(), np.array(learned.objective), rows)
@@ -84,8 +95,7 @@ def learn(placed: Landmarked, count: int, options: Options, rng: np.random.Gener
     copies = placed.chosen.weights
     # 2. Z1 links rows to anchors, and Z2 anchors to anchors.
     z = AnchorGraph.of(placed.points, copies, placed.landmarks, placed.nearest, options.n_neighbors)
-    least = options.min_share * copies.sum() / count
-    least *= np.where(_sizes(z.z1.components(), copies) < least, APART_SHARE, 1)
+    least = _least_sizes(z, count, options.min_share, rng.spawn(1)[0])
     embedding = z.singular(count, rng)
     vectors = z.z1.matrix().astype(np.float32) @ embedding.axes
     spectrum = Spectrum(1 - embedding.values**2, vectors, embedding.residual)
@@ -121,6 +131,42 @@ def learn(placed: Landmarked, count: int, options: Options, rng: np.random.Gener
         apart = source_of_q.distances(q.axes, q.landmarks) / 2
         embedding = z.singular(count, rng)
     return Learned(p, objective, spectrum, int(np.count_nonzero(~z.live)), bool(strays.any()))
+
+
+def _least_sizes(
+    z: AnchorGraph, count: int, min_share: float | None, rng: np.random.Generator
+) -> Floats:
+    """For each point, the weight under which its component is a few outliers."""
+    parts, copies = z.z1.components(), z.z1.copies
+    least = (USUAL_SHARE if min_share is None else min_share) * copies.sum() / count
+    is_small = _sizes(parts, copies) < least
+    shares = np.where(is_small, APART_SHARE, 1)
+    if min_share is None and is_small.any() and not is_small.all():
+        shares[is_small & _is_distant(z.points, copies, parts, ~is_small, count, rng)] = 0
+    return least * shares
+
+
+def _is_distant(
+    points: Floats, copies: Floats, parts: Labels, bulk: Mask, count: int, rng: np.random.Generator
+) -> Mask:
+    """Whether a point's part would cost more to absorb than two of the bulk's clusters to merge.
+
+    Costs are k-means' inertia, so distance makes up for size.
+    """
+    size = max(REFERENCE_POINTS, count)
+    found = kmeans(
+        points[bulk], copies[bulk], count, rng, rounds=REFERENCE_ROUNDS, sample_size=size
+    )
+    inverse = 1 / group_totals(found.labels, copies[bulk], len(found.points)).clip(1e-30)
+    pairs = np.triu_indices(len(inverse), 1)
+    merges = pdist(found.points, "sqeuclidean") / np.add.outer(inverse, inverse)[pairs]
+    means = group_means(points, copies, parts)
+    gaps = cdist(means, found.points, "sqeuclidean").min(axis=1)
+    # A distant group may be in several parts: those within half of its way to the bulk.
+    sizes = (cdist(means, means, "sqeuclidean") <= gaps[:, None] / 4) @ group_totals(
+        parts, copies * ~bulk
+    )
+    return (sizes * gaps > MERGE_SHARE * merges.min(initial=np.inf))[parts]
 
 
 def _sizes(parts: Labels, copies: Floats) -> Floats:

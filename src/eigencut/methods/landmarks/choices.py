@@ -4,6 +4,7 @@ import numpy as np
 
 from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.types import Floats, Indices, Labels
+from eigencut.neighbors.dense_search import exact_neighbours
 from eigencut.neighbors.kmeans import group_means, kmeans, lloyd
 
 # Landmarks need only cover the data, so k-means stops early and runs on a sample.
@@ -11,6 +12,12 @@ KMEANS_ROUNDS = 10
 SAMPLE_PER_LANDMARK = 20
 # Enough points to rank the features by variance.
 VARIANCE_POINTS = 8192
+# A point links to about this many landmarks, so a group needs as many of its own.
+LINKS = 3
+# At most one landmark in this many is moved to the groups that lack them.
+ONE_MOVED_IN = 50
+# Even cover puts a point's last landmark under three times as far as its own block's last point.
+STRANDED = 5.0
 
 
 def kmeans_landmarks(
@@ -39,7 +46,21 @@ def refined_landmarks(
 ) -> Floats:
     """The kd-tree's, moved by k-means: the mean of a block that spans clusters lies in none."""
     means, some = kdtree_landmarks(points, weights, count, rng), _sample(len(points), count, rng)
-    return lloyd(points[some], weights[some], means, KMEANS_ROUNDS, backend=backend).points
+    points = points[some]
+    moved = lloyd(points, weights[some], means, KMEANS_ROUNDS, backend=backend)
+    extra = _stranded(points, moved.points, count // ONE_MOVED_IN, backend)
+    fullest = np.argsort(-np.bincount(moved.labels, minlength=len(moved.points)), kind="stable")
+    return np.vstack([moved.points[np.sort(fullest[: count - len(extra)])], extra])
+
+
+def _stranded(points: Floats, landmarks: Floats, most: int, backend: Backend) -> Floats:
+    """Points of small, distant groups, which equal blocks leave linked to others' landmarks."""
+    if not most or len(landmarks) < LINKS:
+        return points[:0]
+    reach = exact_neighbours(points, landmarks, LINKS, backend=backend).squared[:, -1]
+    farthest, block = np.argsort(-reach, kind="stable")[:most], len(points) // len(landmarks)
+    own = exact_neighbours(points[farthest], points, max(block, LINKS) + 1).squared[:, -1]
+    return points[farthest[reach[farthest] > STRANDED**2 * own]]
 
 
 def _sample(n_points: int, n_landmarks: int, rng: np.random.Generator) -> Indices:

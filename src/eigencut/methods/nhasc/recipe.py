@@ -11,7 +11,7 @@ from eigencut.graph import affinity
 from eigencut.graph.building import EXACT_ROWS, MOST_ASKED_EDGES, Source, network_of, represent
 from eigencut.graph.graph import Graph
 from eigencut.methods import default
-from eigencut.methods.embedding_labels import kmeans_labels
+from eigencut.methods.embedding_labels import joined_components, kmeans_labels
 from eigencut.methods.nhasc import pairs
 from eigencut.methods.nhasc.eigenvalue_jump import has_more_parts, jumps
 from eigencut.methods.nhasc.fourier import fourier_features
@@ -99,8 +99,11 @@ def cluster(source: Source, counts: range, options: Options) -> Clustering:
         )
     # 6. k-means on the row-normalised eigenvectors.
     with stage("partition", diagnostics.seconds):
-        points = unit_rows(spectrum.vectors[:, :count])
-        labels = kmeans_labels(points, chosen.weights, count, rng, backend=backend)
+        points, labels = unit_rows(spectrum.vectors[:, :count]), None
+        if has_more_parts(spectrum.values, count):
+            labels = joined_components(built, count, source)
+        if labels is None:
+            labels = kmeans_labels(points, chosen.weights, count, rng, backend=backend)
     return Clustering(network, spectrum, labels, built.anchors, candidates)
 
 
