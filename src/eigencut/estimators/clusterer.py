@@ -55,6 +55,10 @@ class Clusterer(ClusterMixin, SpectralEstimator):
                     fewest = getattr(self, "min_clusters", 1)
                     fewest = fewest if self.n_clusters == "auto" else model.n_clusters
                     model = levels.with_least_size(model, least, fewest)
+                    clustering = replace(
+                        clustering,
+                        candidates=levels.attainable(model, clustering.candidates, least),
+                    )
                 # Rows on disk get one array: their labels overwrite their anchors.
                 streamed = clustering.anchors is None and is_on_disk(source.rows)
                 self.labels_ = look_up(

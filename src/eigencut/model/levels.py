@@ -2,12 +2,14 @@
 
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 
 from eigencut.compute.errors import InputError, Parameter
 from eigencut.graph.graph import overlay
 from eigencut.model.fitted import Model
+from eigencut.partition.sizes import filled_up
 from eigencut.partition.tree import split_down, without_small_clusters
 
 
@@ -20,7 +22,7 @@ def recut(model: Model, count: int, least_rows: int | None) -> Model:
     labels, tree = split_down(model.nodes, model.labels, model.tree, count, least_rows or 0)
     if labels.max() + 1 < count:
         raise InputError(
-            f"Found only {labels.max() + 1} clusters with ",
+            f"Found only {labels.max() + 1} cluster{'s' * bool(labels.max())} with ",
             Parameter("min_cluster_size", least_rows),
             f" rows each, not {count}. Lower it, or ask for fewer clusters.",
         )
@@ -54,8 +56,28 @@ def merge(model: Model, clusters: Collection[int]) -> Model:
 
 
 def with_least_size(model: Model, least_rows: int, least_count: int) -> Model:
-    """Join small clusters to others, and then split large ones if too few are left."""
+    """Join small clusters to others, and then split large ones if too few are left.
+
+    Where no whole cluster can be split so, the boundaries between clusters move instead.
+    """
     if model.cluster_sizes.min() >= least_rows:
         return model
     joined = model.with_labels(without_small_clusters(model.nodes, model.labels, least_rows))
-    return recut(joined, max(joined.n_clusters, least_count), least_rows)
+    try:
+        return recut(joined, max(joined.n_clusters, least_count), least_rows)
+    except InputError:
+        labels = filled_up(model.nodes, recut(model, least_count, None).labels, least_rows)
+        if np.bincount(labels, model.nodes.rows, least_count).min() < least_rows:
+            raise
+    return model.with_labels(labels)
+
+
+def attainable(
+    model: Model, candidates: list[dict[str, Any]], least_rows: int
+) -> list[dict[str, Any]]:
+    """The best candidate, and the others whose clusters can all have `least_rows`."""
+    if not (others := candidates[1:]):
+        return candidates
+    finest = max(one["n_clusters"] for one in others)
+    labels, _ = split_down(model.nodes, model.labels, model.tree, finest, least_rows)
+    return [candidates[0], *(one for one in others if one["n_clusters"] <= labels.max() + 1)]
