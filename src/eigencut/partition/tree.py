@@ -117,9 +117,10 @@ class Split:
     def strength(self) -> float:
         return self.cut * (1 / self.masses[0] + 1 / self.masses[1])
 
-    def cost(self, penalty: float) -> float:
+    @property
+    def imbalance(self) -> float:
         one, other = self.masses
-        return self.strength + penalty * (1 / one + 1 / other - 1 / (one + other))
+        return 1 / one + 1 / other - 1 / (one + other)
 
 
 def best_split(nodes: Nodes, inside: Indices, least_rows: float) -> Split | None:
@@ -152,20 +153,22 @@ def split_down(
     may_split: Callable[[int], bool] = lambda _: True,
 ) -> tuple[Labels, Tree]:
     """Make the cheapest split until there are `count` clusters, or no split is left."""
-    labels, splits = labels.copy(), dict[int, Split | None]()
-    for new in range(labels.max() + 1, count):
-        for cluster in filter(may_split, set(range(new)) - set(splits)):
-            splits[cluster] = best_split(nodes, np.flatnonzero(labels == cluster), least_rows)
-        possible, penalty = (
-            {key: one for key, one in splits.items() if one},
-            _penalty(nodes, new + 1),
-        )
-        if not possible:
+    labels, splits, first = labels.copy(), dict[int, Split](), int(labels.max()) + 1
+    # Each cluster's split costs its strength, plus the penalty times its imbalance.
+    terms, fresh = np.zeros((2, max(count, first))), list(range(first))
+    for new in range(first, count):
+        for cluster in fresh:
+            terms[:, cluster] = np.inf, 0
+            if not may_split(cluster):
+                continue
+            if split := best_split(nodes, np.flatnonzero(labels == cluster), least_rows):
+                splits[cluster], terms[:, cluster] = split, (split.strength, split.imbalance)
+        if not splits:
             break
-        cluster = min(sorted(possible), key=lambda key: possible[key].cost(penalty))
-        labels[possible[cluster].leaving] = new
-        tree = tree.after_split(cluster, possible[cluster].strength)
-        del splits[cluster]
+        cluster = int((terms[0, :new] + _penalty(nodes, new + 1) * terms[1, :new]).argmin())
+        split, fresh = splits.pop(cluster), [cluster, new]
+        labels[split.leaving] = new
+        tree = tree.after_split(cluster, split.strength)
     return labels, tree
 
 
