@@ -58,7 +58,9 @@ def cluster(
     min_clusters: opt.MinClusters = None,
     max_clusters: opt.MaxClusters = None,
     min_cluster_size: opt.MinClusterSize = None,
+    outliers: opt.Outliers = False,
     levels: opt.Levels = None,
+    score: opt.ScoreOption = opt.Score.confidence,
     method: opt.MethodOption = opt.Method.default,
     metric: opt.MetricOption = opt.Metric.auto,
     device: opt.Device = "cpu",
@@ -87,6 +89,7 @@ def cluster(
         "min_clusters": min_clusters,
         "max_clusters": max_clusters,
         "min_cluster_size": min_cluster_size,
+        "outliers": outliers,
         "metric": metric.value,
         "device": device,
         "n_jobs": jobs,
@@ -107,7 +110,7 @@ def cluster(
         MethodChoice(
             method, {name: value for name, value in parameters.items() if value is not None}
         ),
-        Destinations(output, report, save_model, force, json, levels),
+        Destinations(output, report, save_model, force, json, levels, score.value),
         scheduler,
     )
 
@@ -118,6 +121,7 @@ def predict(
     data: opt.Data,
     output: opt.Output = None,
     levels: opt.Levels = None,
+    score: opt.ScoreOption = opt.Score.confidence,
     force: opt.Force = False,
     json: opt.Json = False,
     scheduler: opt.Scheduler = None,
@@ -135,8 +139,35 @@ def predict(
 
     mark = opt.DECIMAL_MARKS[decimal]
     reading = ReadOptions(header_row, separator, mark, encoding, sheet, array)
-    destinations = Destinations(output, force=force, json=json, levels=levels)
+    destinations = Destinations(output, force=force, json=json, levels=levels, score=score.value)
     run_predict(model, data, reading, destinations, scheduler)
+
+
+@app.command()
+def update(
+    model: opt.Model,
+    data: opt.Data,
+    output: opt.Output = None,
+    save_model: opt.UpdatedModel = None,
+    score: opt.ScoreOption = opt.Score.confidence,
+    force: opt.Force = False,
+    json: opt.Json = False,
+    scheduler: opt.Scheduler = None,
+    array: opt.ArrayName = None,
+    sheet: opt.SheetName = None,
+    header_row: opt.HeaderRow = None,
+    separator: opt.Separator = None,
+    decimal: opt.Decimal = None,
+    encoding: opt.Encoding = None,
+) -> None:
+    """Add rows to a saved model, and rewrite it. Clusters keep their numbers."""
+    from eigencut.cli.destinations import Destinations
+    from eigencut.cli.update import run_update
+    from eigencut.tables.dataset import ReadOptions
+
+    reading = ReadOptions(header_row, separator, opt.DECIMAL_MARKS[decimal], encoding, sheet, array)
+    destinations = Destinations(output, None, save_model, force, json, score=score.value)
+    run_update(model, data, reading, destinations, scheduler)
 
 
 @app.command()

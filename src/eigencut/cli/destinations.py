@@ -19,6 +19,8 @@ class Destinations:
     json: bool = False
     # How many levels of the tree go beside the clusters.
     levels: int | None = None
+    # The column after the cluster.
+    score: str = "confidence"
 
     @property
     def rows_to_stdout(self) -> bool:

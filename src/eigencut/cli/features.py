@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from eigencut.compute.errors import InputError
 from eigencut.tables.dataset import Annotated, ColumnOptions, Dataset, Matrix, ReadOptions, Table
 
@@ -18,7 +20,7 @@ class Features:
     is_graph: bool = False
     notes: tuple[str, ...] = ()
     table: PreparedTable | None = None
-    # For AnnData: what `repeat_features` needs to find the same features of new cells.
+    # What finds the same features of new cells, or the same nodes in an enlarged graph.
     recipe: dict[str, Any] | None = None
 
     @property
@@ -50,7 +52,8 @@ def learn_features(dataset: Dataset, options: ColumnOptions) -> Features:
         )
     if isinstance(dataset, Annotated):
         return _from_cells(dataset.adata, options.use_rep)
-    return Features(dataset.values, dataset.is_graph)
+    recipe = {"nodes": np.asarray(dataset.identity["node"]).astype(str)} if is_edge_list else None
+    return Features(dataset.values, dataset.is_graph, recipe=recipe)
 
 
 def reading_like(model: Any, options: ReadOptions) -> ReadOptions:
@@ -62,7 +65,7 @@ def repeat_features(dataset: Dataset, model: Any) -> Features:
     if model.diagnostics_.get("affinity") == "precomputed":
         raise ValueError(
             "This model was fitted on a graph, so it has no columns to match new rows by. "
-            "Cluster the enlarged graph instead or, for .h5ad, fit with --use-rep."
+            "Give the enlarged graph to `update` or, for .h5ad, fit with --use-rep."
         )
     recipe = _recipe(model)
     if recipe.get("preparation"):

@@ -39,14 +39,14 @@ def run_cluster(
     seconds: dict[str, float] = {}
     reading = replace(reading, streamed=scheduler is not None)
     with showing_progress(), connected(scheduler):
-        dataset = _read(source, reading, destinations, seconds)
+        dataset = read_input(source, reading, destinations, seconds)
         with stage("preparing columns", seconds):
-            features = _placed(learn_features(dataset, columns), scheduler)
+            features = placed(learn_features(dataset, columns), scheduler)
         model = method.for_table(columns) if features.table else method.estimator(features.is_graph)
         with stage("clustering", seconds), in_option_terms():
             labels = gathered(model.fit(features.input).labels_)
         outcome = Outcome(source, dataset, features, model, labels, True, seconds)
-        _write_rows(outcome, destinations)
+        write_rows(outcome, destinations)
         if destinations.model:
             if features.recipe:
                 model._preparation = features.recipe
@@ -69,20 +69,25 @@ def run_predict(
     seconds: dict[str, float] = {}
     reading = replace(reading, streamed=scheduler is not None)
     with showing_progress(), connected(scheduler):
-        model: Any = eigencut.load(model_path)
-        if not hasattr(model, "predict"):
-            raise ValueError(f"{model_path} holds a {type(model).__name__}, which has no clusters.")
+        model = load_clusterer(model_path)
         _check_levels(destinations, model.n_clusters)
-        dataset = _read(source, reading_like(model, reading), destinations, seconds)
+        dataset = read_input(source, reading_like(model, reading), destinations, seconds)
         with stage("preparing columns", seconds):
-            features = _placed(repeat_features(dataset, model), scheduler)
+            features = placed(repeat_features(dataset, model), scheduler)
         # The columns have been matched, and scikit-learn would warn that an array has no names.
         vars(model).pop("feature_names_in_", None)
         with stage("predicting", seconds), in_option_terms():
             labels = gathered(model.predict(features.input))
         outcome = Outcome(source, dataset, features, model, labels, False, seconds)
-        _write_rows(outcome, destinations)
+        write_rows(outcome, destinations)
     print_outcome(outcome, destinations)
+
+
+def load_clusterer(path: Path) -> Any:
+    model = eigencut.load(path)
+    if not hasattr(model, "predict"):
+        raise ValueError(f"{path} holds a {type(model).__name__}, which has no clusters.")
+    return model
 
 
 def _check_levels(destinations: Destinations, n_clusters: int | str) -> None:
@@ -92,11 +97,11 @@ def _check_levels(destinations: Destinations, n_clusters: int | str) -> None:
         check_levels(destinations.levels, n_clusters)
 
 
-def _placed(features: Features, scheduler: str | None) -> Features:
+def placed(features: Features, scheduler: str | None) -> Features:
     return features if scheduler is None else replace(features, values=on_workers(features.values))
 
 
-def _read(
+def read_input(
     source: Path, reading: ReadOptions, destinations: Destinations, seconds: dict[str, float]
 ) -> Dataset:
     with stage("reading", seconds):
@@ -110,14 +115,14 @@ def _read(
     return dataset
 
 
-def _write_rows(outcome: Outcome, destinations: Destinations) -> None:
+def write_rows(outcome: Outcome, destinations: Destinations) -> None:
     output = destinations.output
     if destinations.levels:
         with stage("levels", outcome.seconds):
             outcome.find_levels(destinations.levels)
     # Confidence is another pass over the rows, so it is found only if something will show it.
     # For streamed rows, that pass runs as they are written.
-    confidence: Iterable[Any] = outcome.confidences()
+    confidence: Iterable[Any] = outcome.confidences(destinations.score)
     is_written = output is not None and output_format(output) != "npy"
     if is_written and not is_streamed(outcome.features.values):
         with stage("confidence", outcome.seconds):
@@ -128,4 +133,5 @@ def _write_rows(outcome: Outcome, destinations: Destinations) -> None:
     if output:
         with stage("writing", outcome.seconds):
             labels, levels = outcome.labels, list(outcome.levels.values())
-            outcome.writing_notes += write(output, outcome.dataset, labels, confidence, levels)
+            columns = labels, confidence, levels, destinations.score
+            outcome.writing_notes += write(output, outcome.dataset, *columns)

@@ -21,6 +21,12 @@ class Method(StrEnum):
     autoencoder = "autoencoder"
 
 
+class Score(StrEnum):
+    confidence = "confidence"
+    probability = "probability"
+    outlier_score = "outlier_score"
+
+
 class DecimalMark(StrEnum):
     point = "point"
     comma = "comma"
@@ -83,6 +89,10 @@ Output = Annotated[
 ]
 Report = Annotated[Path | None, Option(metavar="FILE", help="Write an HTML report.")]
 SaveModel = Annotated[Path | None, Option(metavar="FILE", help="Save the model for `predict`.")]
+UpdatedModel = Annotated[
+    Path | None,
+    Option("--save-model", metavar="FILE", help="Save the model here, and leave MODEL as it is."),
+]
 Force = Annotated[bool, Option("--force", help="Replace files that exist, but never the input.")]
 Json = Annotated[bool, Option("--json", help="Print the summary as JSON.")]
 
@@ -98,6 +108,10 @@ MaxClusters = Annotated[
 MinClusterSize = Annotated[
     int | None, Option(min=1, metavar="N", help="Smaller groups join their neighbours.")
 ]
+Outliers = Annotated[
+    bool, Option("--outliers", help="Label rows that lie apart from all clusters -1.")
+]
+ScoreOption = Annotated[Score, Option(help="The column that -o writes after the cluster.")]
 Levels = Annotated[
     int | None,
     Option(min=1, metavar="N", help="Add a column for each of the N best levels, broad to fine."),

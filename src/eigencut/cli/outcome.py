@@ -32,6 +32,8 @@ class Outcome:
     writing_notes: list[str] = field(default_factory=list)
     # The rows' labels by the number of clusters, broad to fine.
     levels: dict[int, np.ndarray] = field(default_factory=dict)
+    # What an update did to the clusters.
+    changes: list[dict[str, Any]] | None = None
 
     @property
     def name(self) -> str:
@@ -62,8 +64,19 @@ class Outcome:
             found = counted(len(best), "distinct level")
             self.writing_notes.append(f"The model has {found}, not {how_many}.")
 
-    def confidences(self) -> Iterator[np.ndarray]:
-        """Each row's confidence, in batches."""
+    @property
+    def n_outliers(self) -> int:
+        return int(tally(self.labels, self.model.n_clusters_, None)[-1])
+
+    def confidences(self, score: str = "confidence") -> Iterator[np.ndarray]:
+        """Each row's confidence, or another score, in batches."""
+        if score != "confidence":
+            clusterer = self.clusterer
+            method = (
+                clusterer._own_probability if score == "probability" else clusterer.outlier_score
+            )
+            yield from in_batches(method, self.features.values)
+            return
         k, start = self.model.n_clusters_, 0
         self.confidence = np.zeros(k)
         for batch in in_batches(self.clusterer.confidence, self.features.values):
@@ -111,6 +124,7 @@ class Outcome:
             "input": str(self.source),
             "n_rows": len(self.labels),
             "n_clusters": int(self.model.n_clusters_),
+            "n_outliers": self.n_outliers,
             "columns": {column.name: column.kind for column in table.columns} if table else {},
             "left_out": table.left_out if table else {},
             "scaled": bool(table and table.preparation.scaled),
@@ -121,6 +135,7 @@ class Outcome:
             "levels": list(self.levels),
             "modularity": self.modularity,
             **(fit if self.is_fit else {}),
+            **({} if self.changes is None else {"changes": self.changes}),
             "written": [str(path) for path in written],
             "seconds": self.seconds,
         }

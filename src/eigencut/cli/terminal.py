@@ -88,6 +88,8 @@ def print_outcome(outcome: Outcome, destinations: Destinations) -> None:
     closing = [*outcome.writing_notes, *(f"Wrote {path}." for path in destinations.files)]
     if len(clusters) > _CLUSTERS_SHOWN:
         closing.insert(0, f"And {len(clusters) - _CLUSTERS_SHOWN:,} more: --json lists them all.")
+    if n_outliers := outcome.n_outliers:
+        closing.insert(0, f"Outliers, with the label -1: {n_outliers:,}.")
     if (modularity := outcome.modularity) is not None:
         closing.insert(0, f"Modularity: {modularity:.3f}.")
     if outcome.is_fit and finds_no_structure(outcome.model) and not destinations.levels:

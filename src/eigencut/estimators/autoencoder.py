@@ -6,8 +6,8 @@ from typing import Any
 from eigencut.compute.errors import DEFAULT_METHOD, InputError, Parameter
 from eigencut.compute.types import Floats
 from eigencut.estimators import checks
-from eigencut.estimators.clusterer import Clusterer
 from eigencut.estimators.landmark_options import landmark_options
+from eigencut.estimators.updating import UpdatingClusterer
 from eigencut.graph.building import Source
 from eigencut.methods.autoencoder import recipe
 from eigencut.methods.autoencoder.training import Training
@@ -22,7 +22,7 @@ MOST_SPARE_CODE = 20
 SPARE_HIDDEN = 48
 
 
-class AutoencoderClustering(Clusterer):
+class AutoencoderClustering(UpdatingClusterer):
     """Cluster the code that an autoencoder learns from each row's similarity to landmarks.
 
     The autoencoder needs the `torch` extra. `solver="svd"` and a fitted model do not.
@@ -54,7 +54,7 @@ class AutoencoderClustering(Clusterer):
         Measure the distances of wide data between its leading principal components.
     device : str
         Where the autoencoder trains: "cpu", or a GPU such as "cuda" or "cuda:1".
-    min_cluster_size, metric, n_jobs, random_state
+    min_cluster_size, outliers, metric, n_jobs, random_state
         As in `SpectralClustering`.
 
     Attributes
@@ -94,6 +94,7 @@ class AutoencoderClustering(Clusterer):
         learning_rate: float = 0.005,
         pca: bool = True,
         min_cluster_size: int | None = None,
+        outliers: bool = False,
         metric: str = "auto",
         device: str = "cpu",
         n_jobs: int | None = None,
@@ -112,6 +113,7 @@ class AutoencoderClustering(Clusterer):
         self.learning_rate = learning_rate
         self.pca = pca
         self.min_cluster_size = min_cluster_size
+        self.outliers = outliers
         self.metric = metric
         self.device = device
         self.n_jobs = n_jobs

@@ -28,7 +28,7 @@ from eigencut.sources.graph_objects import adjacency_of, is_graph_object, nodes_
 from eigencut.sources.rows import Rows, is_lazy
 
 # Properties that are worked out from every training row each time that they are read.
-_OVER_ALL_ROWS = ("affinity_matrix_", "graph_")
+_OVER_ALL_ROWS = ("affinity_matrix_", "graph_", "probabilities_")
 # Before 1.9, scikit-learn finds names only in pandas and through the interchange protocol.
 _READS_ANY_FRAME = tuple(map(int, sklearn.__version__.split(".")[:2])) >= (1, 9)
 
@@ -105,13 +105,13 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         rng = np.random.default_rng(checks.draw_seed(self.random_state))
         return Source(rows, weights, cosine, rng, Diagnostics({"n_rows": rows.shape[0]}))
 
-    def _end_fit(self, diagnostics: Diagnostics) -> None:
+    def _end_fit(self, diagnostics: Diagnostics, stacklevel: int = 3) -> None:
         self.diagnostics_: dict[str, Any] = diagnostics.facts | {
             "seconds": diagnostics.seconds,
             "warnings": list(map(str, diagnostics.warnings)),
         }
         for warning in diagnostics.warnings:
-            warnings.warn(warning, stacklevel=3)
+            warnings.warn(warning, stacklevel=stacklevel)
 
     def _new_rows(self, X: Any) -> Rows:
         check_is_fitted(self)
@@ -147,7 +147,10 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         if network.affinity is not None:
             return network.affinity
         alike = np.zeros(len(network.graph), np.int32)
-        return network.affinity_matrix(self._training_anchors("affinity_matrix_", alike))
+        anchors = self._training_anchors("affinity_matrix_", alike)
+        if len(anchors) < self.diagnostics_["n_rows"]:
+            raise AttributeError("affinity_matrix_ needs all rows, and partial_fit keeps none.")
+        return network.affinity_matrix(anchors)
 
     def _training_anchors(self, wanted_for: str, labels: Labels) -> Indices:
         """Each training row's node. Streamed rows are read again, and vote by `labels`."""
@@ -155,10 +158,7 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             with self._working(self._stream.backend):
                 return anchor_rows(self._network.space, self._stream, labels)
         if self._anchors is None:
-            raise AttributeError(
-                f"{wanted_for} needs the training rows. These were streamed, "
-                "and a saved or pickled model does not keep them."
-            )
+            raise gone_rows_error(wanted_for)
         return np.asarray(self._anchors)
 
     def __dir__(self) -> list[str]:
@@ -216,6 +216,13 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         if "feature_names_in_" in saved.attributes:
             self.feature_names_in_ = np.array(saved.attributes["feature_names_in_"], object)
         self._anchors, self._preparation = saved.anchors, saved.preparation
+
+
+def gone_rows_error(wanted_for: str) -> AttributeError:
+    return AttributeError(
+        f"{wanted_for} needs the training rows. These were streamed, "
+        "and a saved or pickled model does not keep them."
+    )
 
 
 def _is_fitted_name(name: str) -> bool:

@@ -16,16 +16,17 @@ from eigencut.compute.progress import stage
 from eigencut.compute.types import Floats
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.estimators import checks
-from eigencut.estimators.base import SpectralEstimator
+from eigencut.estimators.base import SpectralEstimator, gone_rows_error
 from eigencut.graph.building import Source
 from eigencut.graph.network import Network
 from eigencut.methods import default
-from eigencut.model import levels
+from eigencut.model import levels, remoteness
 from eigencut.model.fitted import Clustering, Model, attach
-from eigencut.model.labelling import anchor_rows
 from eigencut.model.schema import Saved
+from eigencut.model.screening import Screen
 from eigencut.sources.opening import is_on_disk
 from eigencut.sources.results import kept, look_up
+from eigencut.sources.rows import Rows
 
 # Diagnostics that say nothing of a model derived from the one fitted.
 _OF_ONE_FIT = ("seconds", "warnings", "proposal", "proposals")
@@ -36,6 +37,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
 
     n_clusters: int | str
     min_cluster_size: int | None
+    outliers: bool
 
     def _cluster(self, source: Source) -> Clustering:
         raise NotImplementedError
@@ -46,30 +48,51 @@ class Clusterer(ClusterMixin, SpectralEstimator):
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Cluster the rows of X. A row of weight w counts as w copies; `y` is ignored."""
         source = self._begin_fit(X, sample_weight)
-        least = checks.least_cluster_size(self.min_cluster_size, self.n_clusters, source)
+        checks.least_cluster_size(self.min_cluster_size, self.n_clusters, source)
         with self._working(source.backend):
-            clustering = self._cluster(source)
+            clustering = self._screened_cluster(source)
             with stage("labels", source.diagnostics.seconds):
                 model, anchors = attach(clustering, source.rows, source.sample_weight)
-                if least is not None:
-                    fewest = getattr(self, "min_clusters", 1)
-                    fewest = fewest if self.n_clusters == "auto" else model.n_clusters
-                    model = levels.with_least_size(model, least, fewest)
-                    clustering = replace(
-                        clustering,
-                        candidates=levels.attainable(model, clustering.candidates, least),
-                    )
-                # Rows on disk get one array: their labels overwrite their anchors.
-                streamed = clustering.anchors is None and is_on_disk(source.rows)
-                self.labels_ = look_up(
-                    model.label_of_anchor, anchors, anchors if streamed else None
-                )
-        self._anchors, self._stream = (None, source.rows) if streamed else (anchors, None)
-        self._keep(model)
-        self.candidates_ = _led_by(self.n_clusters_, clustering.candidates)
-        source.diagnostics.facts["n_unplaced"] = float(self._model.sizes[-1])
-        self._end_fit(source.diagnostics)
+                self._keep_fit(self._with_least_size(model), clustering, anchors, source.rows)
+        self._end_clustering(source.diagnostics)
         return self
+
+    def _screened_cluster(self, source: Source, first_row: int = 0) -> Clustering:
+        checks.check_choice("outliers", self.outliers, [True, False])
+        if not self.outliers:
+            return self._cluster(source)
+        screen = Screen(source.choose, first_row)
+        clustering = self._cluster(replace(source, choose=screen))
+        # The fence alone says which rows are outliers, so that `predict` agrees.
+        anchors = clustering.anchors if screen.fence.limits is None else None
+        return replace(clustering, anchors=anchors, fence=screen.fence)
+
+    def _with_least_size(self, model: Model) -> Model:
+        if self.min_cluster_size is None:
+            return model
+        fewest = getattr(self, "min_clusters", 1) if self.n_clusters == "auto" else model.n_clusters
+        return levels.with_least_size(model, int(self.min_cluster_size), fewest)
+
+    def _keep_fit(self, model: Model, clustering: Clustering, anchors: Any, rows: Rows) -> None:
+        # Rows on disk get one array: their labels overwrite their anchors.
+        streamed = clustering.anchors is None and is_on_disk(rows)
+        self.labels_ = look_up(model.label_of_anchor, anchors, anchors if streamed else None)
+        self._anchors, self._stream = (None, rows) if streamed else (anchors, None)
+        self._keep(model)
+        candidates = clustering.candidates
+        if self.min_cluster_size is not None:
+            candidates = levels.attainable(model, candidates, int(self.min_cluster_size))
+        self._keep_candidates(candidates)
+
+    def _keep_candidates(self, candidates: list[dict[str, Any]]) -> None:
+        """The best count may have lost its small clusters since it was chosen."""
+        best, *others = candidates or [{"score": 1.0}]
+        others = [other for other in others if other["n_clusters"] != self.n_clusters_]
+        self.candidates_ = [best | {"n_clusters": self.n_clusters_}, *others]
+
+    def _end_clustering(self, diagnostics: Diagnostics) -> None:
+        diagnostics.facts["n_unplaced"] = float(self._model.sizes[-1])
+        self._end_fit(diagnostics, stacklevel=4)
 
     def _keep(self, model: Model) -> None:
         self._model = model
@@ -125,6 +148,35 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         with self._working(rows.backend):
             return self._model.confidence(rows)
 
+    def predict_proba(self, X: Any, *, sparse: bool = False) -> Any:
+        """Return rows by clusters: the probability of each. At most eight a row are not zero."""
+        rows = self._new_rows(X)
+        with self._working(rows.backend):
+            return self._model.probabilities.of_rows(self._network.space, rows, sparse)
+
+    @property
+    def probabilities_(self) -> Any:
+        """The probability of each training row's own cluster, or 0 for an outlier."""
+        check_is_fitted(self)
+        if self._stream is not None:
+            return self._own_probability(self._stream)
+        if self._anchors is None:
+            raise gone_rows_error("probabilities_")
+        with self._working():
+            return look_up(self._model.probability_of_anchor, self._anchors)
+
+    def _own_probability(self, X: Any) -> Any:
+        """What `probabilities_` is for the training rows."""
+        rows = X if X is self._stream else self._new_rows(X)
+        with self._working(rows.backend):
+            return look_up(self._model.probability_of_anchor, self._model.anchor_rows(rows))
+
+    def outlier_score(self, X: Any) -> Any:
+        """Return how far each row is from the training rows. An ordinary one scores about 1."""
+        rows = self._new_rows(X)
+        with self._working(rows.backend):
+            return remoteness.scores(self._network, rows)
+
     @property
     def linkage_(self) -> Floats:
         """The tree above the clusters, in SciPy's format. Its leaves are the clusters."""
@@ -159,24 +211,18 @@ class Clusterer(ClusterMixin, SpectralEstimator):
             best = islice(levels.reachable(model, counts, self.min_cluster_size), how_many)
             tables = {level.n_clusters: level.label_of_anchor for level in best}
             if rows and tables:
-                anchors = kept(rows, anchor_rows(model.network.space, rows, model.labels))
+                anchors = kept(rows, model.anchor_rows(rows))
             return {count: look_up(tables[count], anchors) for count in sorted(tables)}
 
     def _derived(self, change: Callable[[Model], Model]) -> Self:
         facts = {k: v for k, v in self.diagnostics_.items() if k not in _OF_ONE_FIT}
         diagnostics, other = Diagnostics(facts), copy.copy(self)
-        vars(other).pop("summary_", None)
+        for name in ("summary_", "changes_"):
+            other.__dict__.pop(name, None)
         with self._working(), stage("tree", diagnostics.seconds):
             other._keep(change(self._model))
         other.set_params(n_clusters=other.n_clusters_)._relabel()
         if len(self.candidates_) == 1:
-            other.candidates_ = _led_by(other.n_clusters_, [])
+            other._keep_candidates([])
         other._end_fit(diagnostics)
         return other
-
-
-def _led_by(n_clusters: int, candidates: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """The best count may have lost its small clusters since it was chosen."""
-    best, *others = candidates or [{"score": 1.0}]
-    others = [other for other in others if other["n_clusters"] != n_clusters]
-    return [best | {"n_clusters": n_clusters}, *others]

@@ -10,14 +10,14 @@ from eigencut.compute.errors import InputError, Parameter
 from eigencut.compute.types import Labels, Matrix
 from eigencut.estimators import checks
 from eigencut.estimators.affinities import AffinityOptions
-from eigencut.estimators.clusterer import Clusterer
+from eigencut.estimators.updating import UpdatingClusterer
 from eigencut.graph.building import Source
 from eigencut.graph.modularity import modularity
 from eigencut.methods import default
 from eigencut.model.fitted import Clustering
 
 
-class SpectralClustering(AffinityOptions, Clusterer):
+class SpectralClustering(AffinityOptions, UpdatingClusterer):
     """Spectral clustering that takes the graph, its scale and the cluster count from the data.
 
     Parameters
@@ -35,6 +35,8 @@ class SpectralClustering(AffinityOptions, Clusterer):
         Bounds for "auto". With no `max_clusters`, it looks as far as the evidence leads.
     min_cluster_size : int or None
         No cluster has fewer rows. Smaller groups join their neighbours.
+    outliers : bool
+        Label rows that lie apart from all clusters -1, and find the clusters without them.
     device : str
         Where the heavy stages run.
     n_jobs : int or None
@@ -62,6 +64,10 @@ class SpectralClustering(AffinityOptions, Clusterer):
     ----------
     labels_ : ndarray
         Each row's cluster. Clusters are numbered by size, largest first.
+    probabilities_ : ndarray
+        The probability of each row's own cluster.
+    changes_ : list of dict
+        What the last `partial_fit` did to the clusters.
     n_clusters_ : int
     candidates_ : list of dict
         Cluster counts that really differ, each with its score and stability, best first.
@@ -90,6 +96,7 @@ class SpectralClustering(AffinityOptions, Clusterer):
         *,
         affinity: str | Callable[..., float] = "auto",
         min_cluster_size: int | None = None,
+        outliers: bool = False,
         metric: str = "auto",
         min_clusters: int = 1,
         max_clusters: int | None = None,
@@ -111,6 +118,7 @@ class SpectralClustering(AffinityOptions, Clusterer):
         self.n_clusters = n_clusters
         self.affinity = affinity
         self.min_cluster_size = min_cluster_size
+        self.outliers = outliers
         self.metric = metric
         self.min_clusters = min_clusters
         self.max_clusters = max_clusters

@@ -8,15 +8,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from eigencut.compute.types import Sparse
 from eigencut.estimators import checks
-from eigencut.estimators.clusterer import Clusterer
 from eigencut.estimators.landmark_options import landmark_options
+from eigencut.estimators.updating import UpdatingClusterer
 from eigencut.graph.building import Source
 from eigencut.methods.graph_learning import recipe
 from eigencut.model.fitted import Clustering
 from eigencut.model.schema import Saved
 
 
-class GraphLearningClustering(Clusterer):
+class GraphLearningClustering(UpdatingClusterer):
     """Learn a graph from rows to anchors whose connected components are the clusters.
 
     Parameters
@@ -47,7 +47,7 @@ class GraphLearningClustering(Clusterer):
         The most rounds.
     pca : bool
         Measure the distances of wide data between its leading principal components.
-    min_cluster_size, metric, device, n_jobs, random_state
+    min_cluster_size, outliers, metric, device, n_jobs, random_state
         As in `SpectralClustering`.
 
     Attributes
@@ -90,6 +90,7 @@ class GraphLearningClustering(Clusterer):
         max_iter: int = 50,
         pca: bool = True,
         min_cluster_size: int | None = None,
+        outliers: bool = False,
         metric: str = "auto",
         device: str = "cpu",
         n_jobs: int | None = None,
@@ -107,6 +108,7 @@ class GraphLearningClustering(Clusterer):
         self.max_iter = max_iter
         self.pca = pca
         self.min_cluster_size = min_cluster_size
+        self.outliers = outliers
         self.metric = metric
         self.device = device
         self.n_jobs = n_jobs

@@ -4,7 +4,7 @@ from typing import Any
 
 from eigencut.compute.errors import InputError, Parameter
 from eigencut.estimators import checks
-from eigencut.estimators.clusterer import Clusterer
+from eigencut.estimators.updating import UpdatingClusterer
 from eigencut.graph.building import Source
 from eigencut.methods.embedding_labels import MOST_CLUSTERS
 from eigencut.methods.nhasc import recipe
@@ -15,7 +15,7 @@ MOST_NEIGHBOURS = 1000
 MOST_FOURIER = 2**15
 
 
-class NHASC(Clusterer):
+class NHASC(UpdatingClusterer):
     """Non-linear high-dimensional adaptive spectral clustering, and its two simpler relatives.
 
     Parameters
@@ -38,7 +38,7 @@ class NHASC(Clusterer):
         The most clusters that "auto" considers.
     pca : bool
         Work on the leading principal components of wide, dense data. "raw" never does.
-    min_cluster_size, metric, device, n_jobs, random_state
+    min_cluster_size, outliers, metric, device, n_jobs, random_state
         As in `SpectralClustering`.
 
     Attributes
@@ -69,6 +69,7 @@ class NHASC(Clusterer):
         max_clusters: int = 25,
         pca: bool = True,
         min_cluster_size: int | None = None,
+        outliers: bool = False,
         metric: str = "auto",
         device: str = "cpu",
         n_jobs: int | None = None,
@@ -82,6 +83,7 @@ class NHASC(Clusterer):
         self.max_clusters = max_clusters
         self.pca = pca
         self.min_cluster_size = min_cluster_size
+        self.outliers = outliers
         self.metric = metric
         self.device = device
         self.n_jobs = n_jobs

@@ -55,7 +55,8 @@ class TableClustering(ClusterMixin, TransformerMixin, BaseEstimator):
         How much a column counts, where one number counts 1. It overrules what the data says.
     scale : bool or None
         Whether to scale numbers. None does unless they share a unit, as pixels do.
-    min_clusters, max_clusters, min_cluster_size, metric, device, n_jobs, random_state, verbose
+    min_clusters, max_clusters, min_cluster_size, outliers, metric, device, n_jobs, random_state,
+    verbose
         As for `SpectralClustering`. Any that is not at its default overrules `clusterer`'s.
     clusterer : an Eigencut clusterer or None
         What clusters the prepared rows. None is `SpectralClustering()`.
@@ -97,6 +98,7 @@ class TableClustering(ClusterMixin, TransformerMixin, BaseEstimator):
         min_clusters: int = 1,
         max_clusters: int | None = None,
         min_cluster_size: int | None = None,
+        outliers: bool = False,
         metric: str = "auto",
         device: str = "cpu",
         n_jobs: int | None = None,
@@ -114,6 +116,7 @@ class TableClustering(ClusterMixin, TransformerMixin, BaseEstimator):
         self.min_clusters = min_clusters
         self.max_clusters = max_clusters
         self.min_cluster_size = min_cluster_size
+        self.outliers = outliers
         self.metric = metric
         self.device = device
         self.n_jobs = n_jobs
@@ -123,6 +126,9 @@ class TableClustering(ClusterMixin, TransformerMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **options: Any) -> Self:
         """Prepare and cluster the rows of X. The rest is as for the clusterer's `fit`."""
+        return self._start("fit", X, sample_weight, **options)
+
+    def _start(self, method: str, X: Any, sample_weight: Any, **options: Any) -> Self:
         with needs_extra("cli", "TableClustering"):
             from eigencut.tables.frames import is_pandas, table_of
             from eigencut.tables.prepared import PreparedTable
@@ -132,7 +138,7 @@ class TableClustering(ClusterMixin, TransformerMixin, BaseEstimator):
             prepared = PreparedTable.learn(table_of(X), self._column_options())
         table = prepared.table
         weights = checks.as_weights(sample_weight, table.n_rows)
-        clusterer.fit(prepared.values, sample_weight=weights, **options)
+        getattr(clusterer, method)(prepared.values, sample_weight=weights, **options)
         self._recipe = {
             "preparation": prepared.preparation.to_saved(),
             "decimals": {table.separator: table.decimal},
@@ -145,6 +151,18 @@ class TableClustering(ClusterMixin, TransformerMixin, BaseEstimator):
         self._keep(clusterer)
         return self
 
+    def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Add the rows of X, prepared as the first were. `labels_` and the profile are of these."""
+        if not self.__sklearn_is_fitted__():
+            return self._start("partial_fit", X, sample_weight)
+        prepared = self._prepared(X)
+        weights = checks.as_weights(sample_weight, prepared.table.n_rows)
+        # A copy of this estimator may share the clusterer.
+        clusterer = copy.copy(self.clusterer_)
+        self._keep(clusterer.partial_fit(self._features(prepared), sample_weight=weights))
+        self._sample = prepared.sample(clusterer.labels_, weights)
+        return self
+
     def predict(self, X: Any) -> Any:
         """Return each row's cluster. It warns of a column that has moved far since the fit."""
         return self._on_rows("predict", X)
@@ -152,6 +170,14 @@ class TableClustering(ClusterMixin, TransformerMixin, BaseEstimator):
     def confidence(self, X: Any) -> Any:
         """Return a score from 0 to 1 for each row's label: low on boundaries and far from data."""
         return self._on_rows("confidence", X)
+
+    def predict_proba(self, X: Any, *, sparse: bool = False) -> Any:
+        """Return rows by clusters: the probability of each."""
+        return self._on_rows("predict_proba", X, sparse=sparse)
+
+    def outlier_score(self, X: Any) -> Any:
+        """Return how far each row is from the training rows. An ordinary one scores about 1."""
+        return self._on_rows("outlier_score", X)
 
     def transform(self, X: Any) -> Any:
         """Return each row's place in the spectral embedding."""
@@ -304,7 +330,7 @@ class TableClustering(ClusterMixin, TransformerMixin, BaseEstimator):
 
     def _features(self, X: Any) -> Any:
         check_is_fitted(self)
-        if "columns" not in self._recipe and not hasattr(X, "columns"):
+        if "columns" not in self._recipe and not (hasattr(X, "columns") or hasattr(X, "table")):
             return X  # a file of version 1 does not list its table's columns, and took features
         prepared = self._prepared(X)
         for sentence in prepared.drift:

@@ -51,14 +51,15 @@ def write(
     labels: np.ndarray,
     confidence: Any,
     levels: Sequence[np.ndarray] = (),
+    score: str = "confidence",
 ) -> list[str]:
     """Write the result whole or not at all, and return notes on anything that had to change.
 
-    `confidence` is an array, or an iterable of its batches. `levels` are further labels, a column
-    each. A .npy file holds only the labels, and the levels beside them.
+    `confidence` is an array, or an iterable of its batches. Its column is called `score`. `levels`
+    are further labels, a column each. A .npy file holds only the labels and the levels.
     """
     try:
-        return _write(path, dataset, [labels, *levels], confidence)
+        return _write(path, dataset, [labels, *levels], confidence, score)
     except BrokenPipeError:
         raise  # the reader of standard output has seen enough
     except OSError as error:
@@ -67,11 +68,13 @@ def write(
         raise OSError(f"Cannot write {path}, and the disk may be full: {error}") from None
 
 
-def _write(path: Path, dataset: Dataset, labels: list[np.ndarray], confidence: Any) -> list[str]:
+def _write(
+    path: Path, dataset: Dataset, labels: list[np.ndarray], confidence: Any, score: str
+) -> list[str]:
     file_format = output_format(path)
     if file_format == "npy":
         return _write_labels(path, dataset, np.column_stack(labels) if labels[1:] else labels[0])
-    names = _result_names(_column_names(dataset), len(labels) - 1)
+    names = _result_names(_column_names(dataset), len(labels) - 1, score)
     batches = [confidence] if isinstance(confidence, np.ndarray) else confidence
     listed = f"{', '.join(names[:-1])} and {names[-1]}"
     notes = [] if names[0] == "cluster" else [f"The new columns are {listed}."]
@@ -131,10 +134,10 @@ def _column_names(dataset: Dataset) -> Collection[str]:
     return dataset.cells.columns if isinstance(dataset, Table) else ()
 
 
-def _result_names(taken: Collection[str], n_levels: int) -> list[str]:
-    """cluster, confidence and the levels, all with the first number that overwrites nothing."""
+def _result_names(taken: Collection[str], n_levels: int, score: str) -> list[str]:
+    """cluster, the score and the levels, all with the first number that overwrites nothing."""
     lower = {str(name).lower() for name in taken}
-    plain = ["cluster", "confidence", *(f"level_{number + 1}" for number in range(n_levels))]
+    plain = ["cluster", score, *(f"level_{number + 1}" for number in range(n_levels))]
     names, copy = plain, 1
     while lower.intersection(names):
         copy += 1

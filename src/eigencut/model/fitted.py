@@ -12,12 +12,14 @@ from eigencut.graph.graph import contract
 from eigencut.graph.network import Network
 from eigencut.model import membership
 from eigencut.model.labelling import anchor_block, anchor_rows
+from eigencut.model.probability import Probabilities
+from eigencut.model.remoteness import Fence
 from eigencut.neighbors.kmeans import group_means, group_totals
 from eigencut.partition.jury import Jury
 from eigencut.partition.nodes import Nodes
 from eigencut.partition.search import stability_of
 from eigencut.partition.tree import Tree
-from eigencut.sources.results import kept, tally
+from eigencut.sources.results import kept, look_up, tally
 from eigencut.sources.rows import Rows
 
 TYPICAL_ROWS = 5
@@ -27,10 +29,11 @@ TYPICAL_ROWS = 5
 class Model:
     """A network, its spectrum, and each node's cluster.
 
-    Clusters are numbered by size, largest first. `sizes` is the weight of the training rows
+    A fit numbers clusters by size, largest first. `sizes` is the weight of the training rows
     anchored at each node, followed by that of the rows that could not be placed. Those join
-    the network's `home_of_unplaced`. The tree and the clusters' stability are worked out when
-    first wanted, unless they are known.
+    the network's `home_of_unplaced`, unless there is a `fence`: then they are outliers, as are the
+    rows beyond it. The tree and the clusters' stability are worked out when first wanted, unless
+    they are known.
     """
 
     network: Network
@@ -39,6 +42,8 @@ class Model:
     sizes: Floats
     known_tree: Tree | None = None
     known_stability: Floats | None = None
+    jury: Jury | None = None
+    fence: Fence | None = None
 
     def numbered(self) -> "Model":
         """The same clusters, largest first."""
@@ -52,11 +57,12 @@ class Model:
         )
 
     def with_labels(self, labels: Labels, tree: Tree | None = None) -> "Model":
-        return replace(self, labels=labels, known_tree=tree, known_stability=None).numbered()
+        changed = replace(self, labels=labels, known_tree=tree, known_stability=None, jury=None)
+        return changed.numbered()
 
     @property
     def cluster_sizes(self) -> Floats:
-        return group_totals(self.label_of_anchor, self.sizes)
+        return group_totals(self.label_of_anchor + 1, self.sizes)[1:]
 
     @cached_property
     def nodes(self) -> Nodes:
@@ -82,13 +88,28 @@ class Model:
     @cached_property
     def label_of_anchor(self) -> Labels:
         home = self.network.home_of_unplaced(self.labels, self.sizes[:-1])
-        return np.append(self.labels, np.int32(home))
+        return np.append(self.labels, np.int32(-1 if self.fence else home))
 
     @cached_property
     def _certainty(self) -> Floats:
         return membership.certainty(self.network.graph, self.labels)
 
+    @cached_property
+    def probabilities(self) -> Probabilities:
+        return Probabilities.of(self.nodes, self.label_of_anchor, self.jury, self.cluster_sizes)
+
+    @property
+    def probability_of_anchor(self) -> Floats:
+        return self.probabilities.shares[:, 0] * (self.label_of_anchor >= 0)
+
+    def anchor_rows(self, rows: Rows) -> Any:
+        if self.fence:
+            return self.fence.anchor_rows(self.network, rows, self.labels)
+        return anchor_rows(self.network.space, rows, self.labels)
+
     def predict(self, rows: Rows) -> Any:
+        if self.fence:
+            return look_up(self.label_of_anchor, self.anchor_rows(rows))
         space, backend, labels = self.network.space, rows.backend, self.label_of_anchor
         return rows.map(lambda block: labels[anchor_block(space, backend, labels, block)])
 
@@ -137,15 +158,16 @@ class Clustering:
     candidates: list[dict[str, Any]] = field(default_factory=list)
     stability: Floats | None = None
     jury: Jury | None = None
+    fence: Fence | None = None
+
+    def model(self, sizes: Floats) -> Model:
+        parts = self.network, self.spectrum, self.labels, sizes
+        return Model(*parts, None, self.stability, self.jury, self.fence)
 
 
 def attach(clustering: Clustering, rows: Rows, sample_weight: Floats | None) -> tuple[Model, Any]:
     """Anchor all rows. Return the model and the anchors."""
-    network, labels, anchors = clustering.network, clustering.labels, clustering.anchors
-    if anchors is None:
-        anchors = anchor_rows(network.space, rows, labels)
-    anchors = kept(rows, anchors)
-    sizes = tally(anchors, len(labels), sample_weight)
-    return Model(
-        network, clustering.spectrum, labels, sizes, None, clustering.stability
-    ).numbered(), anchors
+    model, anchors = clustering.model(np.append(clustering.network.weights, 0)), clustering.anchors
+    anchors = kept(rows, model.anchor_rows(rows) if anchors is None else anchors)
+    sizes = tally(anchors, len(model.labels), sample_weight)
+    return replace(model, sizes=sizes).numbered(), anchors

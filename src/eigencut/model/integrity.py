@@ -48,9 +48,21 @@ def check(content: dict[str, Any]) -> None:
             labels.shape == (n_nodes,),
             _within(labels, 0, n_nodes),
             clusters["sizes"].shape == (n_nodes + 1,),
-            "labels_" not in attributes or _within(attributes["labels_"], 0, labels.max() + 1),
+            "labels_" not in attributes or _within(attributes["labels_"], -1, labels.max() + 1),
             clusters["stability"] is None or clusters["stability"].shape == (labels.max() + 1,),
         )
+        if (jury := content.get("jury")) is not None:
+            _require(
+                jury["atoms"].shape == (n_nodes,),
+                _within(jury["atoms"], 0, jury["labels"].shape[1]),
+                _within(jury["labels"], 0, n_nodes),
+                jury["credit"].shape == (len(jury["labels"]),),
+            )
+        if (fence := content.get("fence")) is not None:
+            _require(
+                isinstance(fence["count"], int) and 0 < fence["count"] <= n_nodes,
+                fence["limits"] is None or fence["limits"].shape == (n_nodes,),
+            )
         if (tree := content["tree"]) is not None:
             _require(
                 tree["pairs"].shape == (labels.max(), 2),

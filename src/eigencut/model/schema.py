@@ -15,10 +15,12 @@ from eigencut.graph.network import Network
 from eigencut.model import integrity, version_1
 from eigencut.model.archive import read_archive, write_archive
 from eigencut.model.fitted import Model
+from eigencut.model.remoteness import Fence
 from eigencut.neighbors.dense_search import CellIndex, Panels
 from eigencut.neighbors.projection import Projection
 from eigencut.neighbors.spaces import DenseSpace, GraphSpace, KnownRows, Space, SparseSpace
 from eigencut.neighbors.sparse_search import InvertedIndex
+from eigencut.partition.jury import Jury
 from eigencut.partition.tree import Tree
 
 Schema = dict[str, Any]
@@ -56,6 +58,7 @@ def read_model(path: str | os.PathLike[str]) -> Saved:
 
 def _to_schema(saved: Saved) -> Schema:
     network, graph, model = saved.network, saved.network.graph, saved.model
+    jury, fence = (model.jury, model.fence) if model else (None, None)
     return {
         "estimator": saved.estimator,
         "parameters": saved.parameters,
@@ -87,13 +90,15 @@ def _to_schema(saved: Saved) -> Schema:
         "clusters": model
         and {"labels": model.labels, "sizes": model.sizes, "stability": model.known_stability},
         "tree": model and {"pairs": model.tree.pairs, "strengths": model.tree.strengths},
+        "jury": jury and {"atoms": jury.atoms, "labels": jury.labels, "credit": jury.credit},
+        "fence": fence and {"count": fence.count, "limits": fence.limits},
         "anchors": saved.anchors,
     }
 
 
 def _from_schema(content: Schema) -> Saved:
     nodes, graph, clusters = content["representatives"], content["graph"], content["clusters"]
-    tree = content["tree"]
+    tree, jury, fence = content["tree"], content.get("jury"), content.get("fence")
     network = Network(
         space=_space_from_schema(content["space"]),
         weights=nodes["weights"],
@@ -128,6 +133,8 @@ def _from_schema(content: Schema) -> Saved:
             clusters["sizes"],
             tree and Tree(tree["pairs"], tree["strengths"]),
             clusters["stability"],
+            jury and Jury(jury["atoms"], jury["labels"], jury["credit"]),
+            fence and Fence(fence["count"], fence["limits"]),
         ),
         learned_graph=content["learned_graph"],
     )
@@ -171,11 +178,14 @@ def _space_to_schema(space: Space, n_columns: int) -> Schema:
 
 def _space_from_schema(space: Schema) -> Space:
     if space["kind"] == "points":
-        parts = (space["projection"][name] for name in ("cosine", "origin", "scale", "axes"))
-        gauge = space["projection"].get("centre"), space["projection"].get("thickness", 0.0)
+        names, given = (
+            ("cosine", "origin", "scale", "axes", "centre", "thickness"),
+            space["projection"],
+        )
+        parts = {name: given[name] for name in names if name in given}
         members = Panels.pack(space["points"], space["cell_sizes"])
         return DenseSpace(
-            Projection(*parts, *gauge), CellIndex(Panels.pack(space["cell_centres"]), members)
+            Projection(**parts), CellIndex(Panels.pack(space["cell_centres"]), members)
         )
     known = KnownRows(space["known"]["keys"], space["known"]["nodes"])
     if space["kind"] == "sparse":

@@ -1,0 +1,72 @@
+"""`update`, `--outliers` and `--score`."""
+
+import json
+from pathlib import Path
+
+import networkx as nx
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.datasets import make_blobs
+
+from eigencut import load
+from eigencut.cli import main
+
+
+def customers(sizes, seed):
+    centres = [[0, 0], [15, 15], [30, 0]][: len(sizes)]
+    X, y = make_blobs(sizes, centers=centres, shuffle=False, random_state=seed)
+    return pl.DataFrame(X, ["age", "spend"]), y.tolist()
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+
+    def run(command, status=0):
+        assert main(command.split()) == status
+        return "".join(capsys.readouterr())
+
+    return run
+
+
+def test_a_table_gains_a_cluster(run):
+    customers([120, 80], 0)[0].write_csv("may.csv")
+    june, y = customers([10, 90, 250], 1)
+    june.write_csv("june.csv")
+    run("cluster may.csv --save-model model")
+    before = Path("model").read_bytes()
+    assert "Cluster 2 is new." in run("update model june.csv --save-model other")
+    assert "is an input" in run("update model june.csv --save-model june.csv", 1)
+    assert "Cannot write" in run("update model june.csv -o missing/out.csv", 1)
+    assert Path("model").read_bytes() == before
+    printed = run("update model june.csv -o out.csv --json")
+    changes = json.JSONDecoder().raw_decode(printed)[0]["changes"]
+    assert [each["change"] for each in changes] == ["grew", "grew", "appeared"]
+    assert pl.read_csv("out.csv")["cluster"].to_list() == load("model").predict(june).tolist() == y
+
+
+def test_a_graphs_nodes_are_matched_by_name(run):
+    graph = nx.random_partition_graph([30, 20, 50], 0.6, 0.01, seed=0)
+    nx.write_edgelist(graph.subgraph(range(50)), "old.edges", data=False)
+    Path("new.edges").write_text("".join(f"{a} {b}\n" for a, b in list(graph.edges)[::-1]))
+    run("cluster old.edges --save-model model")
+    run("update model new.edges -o out.csv")
+    assert (
+        pl.read_csv("out.csv").sort("node")["cluster"].to_list() == [0] * 30 + [1] * 20 + [2] * 50
+    )
+    assert "lacks 50 nodes" in run("update model old.edges", 1)
+
+
+@pytest.mark.parametrize("name", ["in.csv", "in.npy"])
+def test_outliers_and_scores(run, name):
+    frame = pl.concat([customers([120, 80], 0)[0], pl.DataFrame({"age": -9.0, "spend": 24.0})])
+    frame.write_csv("in.csv")
+    np.save("in.npy", frame.to_numpy())
+    printed = run(f"cluster {name} -k 2 --outliers -o a.csv --save-model model --report a.html")
+    assert "Outliers, with the label -1: 1." in printed
+    assert pl.read_csv("a.csv")["cluster"].to_list() == [0] * 120 + [1] * 80 + [-1]
+    run(f"predict model {name} -o b.csv --score outlier_score")
+    assert pl.read_csv("b.csv")["outlier_score"].arg_max() == 200
+    run(f"update model {name} -o c.csv --score probability")
+    assert pl.read_csv("c.csv")["probability"].to_list() == [1] * 200 + [0]
