@@ -43,7 +43,7 @@ def test_a_table_gains_a_cluster(run):
     printed = run("update model june.csv -o out.csv --json")
     changes = json.JSONDecoder().raw_decode(printed)[0]["changes"]
     assert [each["change"] for each in changes] == ["grew", "grew", "appeared"]
-    assert pl.read_csv("out.csv")["cluster"].to_list() == load("model").predict(june).tolist() == y
+    assert pl.read_csv("out.csv")["cluster"].to_list() == load("model").labels_.tolist() == y
 
 
 def test_a_graphs_nodes_are_matched_by_name(run):

@@ -47,7 +47,7 @@ def test_a_new_group_gets_a_new_number_though_the_old_components_miss_it(width):
 
 def test_a_cluster_splits():
     model = fit(blobs([40], [[0, 0]])[0] * [6, 1] + [15, 0], max_clusters=1)
-    model.set_params(max_clusters=None).partial_fit(blobs([300, 200], [[7, 0], [23, 0]])[0])
+    model.set_params(max_clusters=2).partial_fit(blobs([300, 200], [[7, 0], [23, 0]])[0])
     assert kinds(model) == [(0, "split", [0]), (1, "split", [0])]
 
 

@@ -91,4 +91,6 @@ class UpdatingClusterer(Clusterer):
         return succession
 
     def _succession(self, before: Model, homes: Indices, fresh: Model) -> Succession:
-        return Succession.of(before, homes, fresh, may_recount=self.n_clusters == "auto")
+        bounds = getattr(self, "min_clusters", 1), getattr(self, "max_clusters", None)
+        counts = checks.cluster_counts(self.n_clusters, len(fresh.labels), *bounds)
+        return Succession.of(before, homes, fresh, counts, self.min_cluster_size or 0)

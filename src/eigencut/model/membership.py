@@ -4,7 +4,7 @@ import numpy as np
 
 from eigencut.compute.jit import kernel
 from eigencut.compute.types import Floats, Indices, Labels
-from eigencut.graph.graph import Graph
+from eigencut.graph.graph import Graph, contract
 from eigencut.neighbors.dense_search import Neighbours
 
 # Nodes that a row's embedding and confidence are averaged over.
@@ -57,6 +57,11 @@ def certainty(graph: Graph, labels: Labels) -> Floats:
         previous, staying = staying, np.empty_like(staying)
         _walk(graph.starts, graph.targets, graph.weights, labels, previous, staying)
     return staying
+
+
+def leaving_shares(graph: Graph, labels: Labels) -> Floats:
+    """The share of each cluster's edges that leave it."""
+    return contract(graph, labels).degree / (np.bincount(labels, graph.degree) + 1e-300)
 
 
 def confidence(

@@ -13,6 +13,7 @@ from scipy.special import softmax
 from eigencut.compute.threads import fill_blocks, rows_per_block
 from eigencut.compute.types import Floats, Indices, Labels, Matrix, Sparse
 from eigencut.graph.affinity import directed_graph
+from eigencut.graph.graph import Graph
 from eigencut.model import membership
 from eigencut.model.revision import principal_axes
 from eigencut.neighbors.spaces import Space
@@ -30,10 +31,14 @@ FROM_ANCHOR = 0.3
 MIXTURE_NODES = 10_000
 MIXTURE_WIDTH = 12
 MIXTURE_CLUSTERS = 200
+# Labels settle long before the Gaussians have regained the tails that the boundaries cut off.
+MIXTURE_ROUNDS = 30
 # Where clusters are overlapping Gaussians, the mixture departs from the labels far less often than
 # it expects to be wrong. Where they have another shape, it departs as often. Between these ratios
 # of the two, trust in it falls from all to none.
 DEPARTURES = (0.5, 0.9)
+# Clusters that overlap also touch: edges leave them at this share of the expected error, or more.
+TOUCHING = 0.02
 
 
 @dataclass(frozen=True)
@@ -49,13 +54,13 @@ class Probabilities:
         cls, nodes: Nodes, label_of_anchor: Labels, jury: Jury | None, cluster_sizes: Floats
     ) -> "Probabilities":
         labels, count = label_of_anchor[:-1], len(cluster_sizes)
-        votes = jury.votes(labels, nodes.rows) if jury else _one_hot(labels, count)
+        votes = jury.votes(labels, nodes.rows) if jury else one_hot(labels, count)
         degree = nodes.graph.degree
         moving = FROM_NEIGHBOURS * (degree > 0)
         step = sp.diags_array(moving / np.where(degree > 0, degree, 1)) @ nodes.graph.adjacency()
         chances = step @ votes + sp.diags_array(1 - moving) @ votes
         if nodes.points is not None and 1 < count <= MIXTURE_CLUSTERS:
-            posterior, trust = _mixture(nodes.points, nodes.rows, labels)
+            posterior, trust = _mixture(nodes.points, nodes.rows, nodes.graph, labels)
             chances = sp.diags_array(trust) @ posterior + sp.diags_array(1 - trust) @ chances
         chances = sp.vstack([chances, sp.csr_array(cluster_sizes[None] / cluster_sizes.sum())])
         first = np.append(labels, label_of_anchor[-1:].clip(0))
@@ -91,7 +96,7 @@ class Probabilities:
         return values.map_blocks(unpacked, chunks=(values.chunks[0], (count,)), meta=like)
 
 
-def _one_hot(labels: Labels, count: int) -> Sparse:
+def one_hot(labels: Labels, count: int) -> Sparse:
     return directed_graph(labels[:, None], np.ones((len(labels), 1), np.float32), count)
 
 
@@ -115,7 +120,7 @@ def _likeliest(chances: Sparse, first: Labels) -> tuple[Indices, Floats]:
     return clusters, shares / shares.sum(axis=1, keepdims=True)
 
 
-def _mixture(points: Floats, rows: Floats, labels: Labels) -> tuple[Sparse, Floats]:
+def _mixture(points: Floats, rows: Floats, graph: Graph, labels: Labels) -> tuple[Sparse, Floats]:
     """The posterior of Gaussians fitted from the labels, and how far to trust it at each node.
 
     Neighbours show only the narrow band at a boundary, however deeply two clusters overlap.
@@ -126,7 +131,7 @@ def _mixture(points: Floats, rows: Floats, labels: Labels) -> tuple[Sparse, Floa
     axes, centre = principal_axes(points[some], rows[some], MIXTURE_WIDTH)
     features = ((points - centre) @ axes).astype(np.float64)
     features /= np.abs(features).max() or 1
-    mixture = fit_mixture(features[some], rows[some], labels[some])[0]
+    mixture = fit_mixture(features[some], rows[some], labels[some], MIXTURE_ROUNDS, -1)[0]
     posterior = fill_blocks(
         lambda block: softmax(mixture.log_densities(features[block]), axis=0).T.astype(np.float32),
         len(features),
@@ -135,5 +140,7 @@ def _mixture(points: Floats, rows: Floats, labels: Labels) -> tuple[Sparse, Floa
     departs = np.bincount(labels, rows * (posterior.argmax(axis=1) != labels), count)
     expected = np.bincount(labels, rows * (1 - posterior.max(axis=1)), count)
     trust = np.interp(departs / (expected + 1e-30), DEPARTURES, [1, 0])
+    leaving = membership.leaving_shares(graph, labels) * np.bincount(labels, rows)
+    trust *= np.minimum(leaving / (TOUCHING * expected + 1e-30), 1)
     posterior[posterior < 1e-4] = 0
     return sp.csr_array(posterior), trust[labels]

@@ -12,9 +12,10 @@ import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
 from eigencut.compute.types import Floats, Indices, Labels, Mask, Sparse
-from eigencut.graph.affinity import directed_graph
-from eigencut.graph.graph import Graph, contract, overlay
+from eigencut.graph.graph import Graph, overlay
 from eigencut.model.fitted import Model
+from eigencut.model.membership import leaving_shares
+from eigencut.model.probability import one_hot
 from eigencut.sources.rows import tally
 
 # Two clusters are kin if they share this much of the smaller one.
@@ -42,22 +43,23 @@ class Succession:
     appeared: Mask
 
     @classmethod
-    def of(cls, before: Model, homes: Indices, fresh: Model, may_recount: bool) -> "Succession":
-        """`homes` is the node of `fresh` for each node of `before`, or -1."""
+    def of(
+        cls, before: Model, homes: Indices, fresh: Model, counts: range, least_rows: int
+    ) -> "Succession":
+        """`homes` is the node of `fresh` for each node of `before`, or -1.
+
+        The result has one of `counts` clusters, each of `least_rows`, as `fresh` has.
+        """
         graph, weights, placed = fresh.network.graph, fresh.network.weights, homes >= 0
         entries = before.network.weights[placed], (homes[placed], before.labels[placed])
-        held = sp.csr_array(entries, (len(graph), before.n_clusters))
-        known, labels = held.sum(axis=1), fresh.labels
-        is_new = _is_new(labels, known, weights)[labels]
-        carried = _spread(graph, np.where(known > 0, held.argmax(axis=1), -1))
-        if may_recount:
-            carried = np.where(is_new | (carried < 0), before.n_clusters + labels, carried)
-            labels = _reconciled(graph, weights, overlay(carried), labels, may_recount)
-        elif (
-            not is_new.any() and carried.min() >= 0 and len(np.unique(carried)) == fresh.n_clusters
-        ):
-            labels = _reconciled(graph, weights, overlay(carried), labels, may_recount)
-        appeared = _is_new(labels, known, weights)
+        held, labels = sp.csr_array(entries, (len(graph), before.n_clusters)), fresh.labels
+        carried = _spread(graph, np.where(held.sum(axis=1) > 0, held.argmax(axis=1), -1))
+        is_new = _is_new(labels, held, weights)[labels] | (carried < 0)
+        carried = overlay(np.where(is_new, before.n_clusters + labels, carried))
+        lasting = _reconciled(graph, weights, carried, labels, may_recount=len(counts) > 1)
+        if int(lasting.max()) + 1 in counts and np.bincount(lasting, weights).min() >= least_rows:
+            labels = lasting
+        appeared = _is_new(labels, held, weights)
         numbers = _numbers(_by_cluster(labels, held), appeared)
         earlier, labels = tally(np.append(homes, -1), len(graph), before.sizes), numbers[labels]
         jury = fresh.jury if len(numbers) == fresh.n_clusters else None
@@ -95,14 +97,17 @@ def change(cluster: int, kind: str, sources: list[int], size: float) -> dict[str
 
 
 def _by_cluster(labels: Labels, values: Sparse) -> Sparse:
-    members = directed_graph(labels[:, None], np.ones((len(labels), 1)), int(labels.max()) + 1)
-    return sp.csr_array(members.T @ values)
+    return sp.csr_array(one_hot(labels, int(labels.max()) + 1).T @ values)
 
 
-def _is_new(labels: Labels, known: Floats, weights: Floats) -> Mask:
-    earlier, later = np.bincount(labels, known), np.bincount(labels, (weights - known).clip(0))
-    is_odd = later * earlier.sum() > NEWNESS * earlier * later.sum()
-    return (is_odd & (later > earlier)) | (earlier == 0)
+def _is_new(labels: Labels, held: Sparse, weights: Floats) -> Mask:
+    """Clusters that are mostly new rows, and are not just an earlier one that has grown."""
+    overlaps = _by_cluster(labels, held)
+    earlier = overlaps.sum(axis=1)
+    later = (np.bincount(labels, weights) - earlier).clip(0)
+    is_odd = (later > earlier) & (later * earlier.sum() > NEWNESS * earlier * later.sum())
+    inherited = (overlaps @ sp.diags_array(1 / (held.sum(axis=0) + 1e-300))).max(axis=1)
+    return (is_odd & (inherited.toarray().ravel() < 0.5)) | (earlier == 0)
 
 
 def _spread(graph: Graph, labels: Labels) -> Labels:
@@ -119,10 +124,6 @@ def _spread(graph: Graph, labels: Labels) -> Labels:
         ring = np.unique(edges.col[reached[edges.row]])
         ring = ring[labels[ring] < 0]
     return labels
-
-
-def _conductances(graph: Graph, labels: Labels) -> Floats:
-    return contract(graph, labels).degree / (np.bincount(labels, graph.degree) + 1e-300)
 
 
 def _reconciled(
@@ -142,7 +143,7 @@ def _reconciled(
     )
     then, now = family[:n_carried], family[n_carried:]
     gained = np.bincount(now) - np.bincount(then)
-    blur_then, blur_now = _conductances(graph, carried), _conductances(graph, fresh)
+    blur_then, blur_now = leaving_shares(graph, carried), leaving_shares(graph, fresh)
     cost_then, cost_now = np.bincount(then, blur_then), np.bincount(now, blur_now)
     is_same = (gained == 0) & (np.bincount(now) == 1)
     if may_recount:

@@ -52,7 +52,11 @@ class Mixture:
 
 
 def fit_mixture(
-    points: Floats, weights: Floats, labels: Labels, rounds: int = MOST_ROUNDS
+    points: Floats,
+    weights: Floats,
+    labels: Labels,
+    rounds: int = MOST_ROUNDS,
+    settled: float = SETTLED,
 ) -> tuple[Mixture, Labels]:
     """Return the mixture, and the points' labels under it."""
     monomials, weights = _monomials(points), weights / weights.mean()
@@ -61,7 +65,7 @@ def fit_mixture(
         mixture = _maximise(shares @ monomials.T, points.shape[1])
         logs = mixture.coefficients @ monomials
         previous, labels = labels, logs.argmax(axis=0).astype(np.int32)
-        if np.count_nonzero(previous != labels) <= SETTLED * len(labels):
+        if np.count_nonzero(previous != labels) <= settled * len(labels):
             break
         logs -= logs.max(axis=0)
         shares = np.exp(logs.clip(-60, out=logs), out=logs)  # denormal numbers are slow
