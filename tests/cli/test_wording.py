@@ -100,5 +100,5 @@ def test_a_file_that_fails_during_the_fit_keeps_its_name(stderr, monkeypatch):
         part.write_bytes(b"damaged")
         return features
 
-    monkeypatch.setattr("eigencut.cli.jobs._placed", damage_after_sampling)
+    monkeypatch.setattr("eigencut.cli.jobs.placed", damage_after_sampling)
     assert f"{part} is damaged" in stderr("cluster n_clusters -k 3")[0]
