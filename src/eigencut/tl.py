@@ -97,7 +97,7 @@ def spectral(
     affinity: dict[str, Any] = {"affinity": "precomputed"} if source.is_graph else {}
     model = SpectralClustering(n_clusters, random_state=random_state, **affinity, **clustering_args)
     labels = {key_added: model.fit(values).labels_}
-    parameters = {"n_clusters": model.n_clusters_, "random_state": random_state}
+    parameters: dict[str, Any] = {"n_clusters": model.n_clusters_, "random_state": random_state}
     if levels:
         best = model._best_levels(levels)
         labels |= {f"{key_added}_level_{n}": level for n, level in enumerate(best.values(), 1)}
