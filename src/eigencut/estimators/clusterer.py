@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 from eigencut.compute.backend import HOST
 from eigencut.compute.diagnostics import Diagnostics
 from eigencut.compute.progress import stage
-from eigencut.compute.types import Floats
+from eigencut.compute.types import Floats, Indices
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.estimators import checks
 from eigencut.estimators.base import SpectralEstimator, gone_rows_error
@@ -22,8 +22,10 @@ from eigencut.graph.network import Network
 from eigencut.methods import default
 from eigencut.model import levels, remoteness
 from eigencut.model.fitted import Clustering, Model, attach
+from eigencut.model.missed_groups import missed_rows, with_nodes_for
 from eigencut.model.schema import Saved
 from eigencut.model.screening import Screen
+from eigencut.model.small_groups import with_small_groups
 from eigencut.sources.opening import is_on_disk
 from eigencut.sources.results import kept, look_up
 from eigencut.sources.rows import Rows
@@ -50,12 +52,30 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         source = self._begin_fit(X, sample_weight)
         checks.least_cluster_size(self.min_cluster_size, self.n_clusters, source)
         with self._working(source.backend):
-            clustering = self._screened_cluster(source)
+            clustering, model, anchors = self._cluster_all_rows(source)
             with stage("labels", source.diagnostics.seconds):
-                model, anchors = attach(clustering, source.rows, source.sample_weight)
                 self._keep_fit(self._with_least_size(model), clustering, anchors, source.rows)
         self._end_clustering(source.diagnostics)
         return self
+
+    def _cluster_all_rows(
+        self, source: Source, missed: Indices | None = None
+    ) -> tuple[Clustering, Model, Any]:
+        """Cluster and anchor the rows, and once more if that meets groups that have no nodes."""
+        clustering = self._screened_cluster(
+            source if missed is None else with_nodes_for(missed, source)
+        )
+        with stage("labels", source.diagnostics.seconds):
+            model, anchors, remote = attach(clustering, source.rows, source.sample_weight)
+            if clustering.anchors is not None:
+                return clustering, model, anchors
+            if missed is not None or not len(missed := missed_rows(source, model.network, remote)):
+                is_free = self.n_clusters == "auto"
+                most = getattr(self, "max_clusters", None) if is_free else model.n_clusters
+                return clustering, with_small_groups(model, missed, most), anchors
+        del anchors  # there may be no room for two sets
+        source.diagnostics.warnings.clear()
+        return self._cluster_all_rows(source, missed)
 
     def _screened_cluster(self, source: Source, first_row: int = 0) -> Clustering:
         checks.check_choice("outliers", self.outliers, [True, False])

@@ -11,7 +11,13 @@ from eigencut.eigen.multilevel import Spectrum
 from eigencut.graph.graph import contract
 from eigencut.graph.network import Network
 from eigencut.model import membership
-from eigencut.model.labelling import anchor_block, anchor_rows
+from eigencut.model.labelling import (
+    anchor_block,
+    anchor_rows,
+    anchor_training_rows,
+    anchors_beside,
+    with_shortcuts,
+)
 from eigencut.model.probability import Probabilities
 from eigencut.model.remoteness import Fence
 from eigencut.neighbors.kmeans import group_means, group_totals
@@ -119,7 +125,7 @@ class Model:
 
         def of_block(block: Matrix) -> Floats:
             found = space.search(block, max(membership.NEARBY, space.voters), backend)
-            anchors = membership.anchors(found[:, : space.voters], labels)
+            anchors = anchors_beside(found, space, backend, labels, block)
             found.squared[:] += space.excess(block)[:, None]
             return membership.confidence(found, anchors, labels, certainty, spacing)
 
@@ -165,9 +171,17 @@ class Clustering:
         return Model(*parts, None, self.stability, self.jury, self.fence)
 
 
-def attach(clustering: Clustering, rows: Rows, sample_weight: Floats | None) -> tuple[Model, Any]:
-    """Anchor all rows. Return the model and the anchors."""
+def attach(
+    clustering: Clustering, rows: Rows, sample_weight: Floats | None
+) -> tuple[Model, Any, Indices]:
+    """Anchor all rows. Return the model, the anchors, and the rows that are far from all nodes."""
     model, anchors = clustering.model(np.append(clustering.network.weights, 0)), clustering.anchors
-    anchors = kept(rows, model.anchor_rows(rows) if anchors is None else anchors)
+    remote = np.empty(0, np.int64)
+    if anchors is None:
+        model = replace(model, network=with_shortcuts(model.network, model.labels, rows))
+    if anchors is None and not model.fence:
+        anchors, remote = anchor_training_rows(model.network, rows, model.labels)
+    else:
+        anchors = kept(rows, model.anchor_rows(rows) if anchors is None else anchors)
     sizes = tally(anchors, len(model.labels), sample_weight)
-    return replace(model, sizes=sizes).numbered(), anchors
+    return replace(model, sizes=sizes).numbered(), anchors, remote

@@ -72,6 +72,7 @@ def check(content: dict[str, Any]) -> None:
 
 
 def _check_space(space: dict[str, Any], n_nodes: int, n_columns: int) -> None:
+    quick = space.get("shortcuts")
     if space["kind"] == "points":
         axes, centres = space["projection"]["axes"], space["cell_centres"]
         width = n_columns if axes is None else axes.shape[1]
@@ -82,10 +83,22 @@ def _check_space(space: dict[str, Any], n_nodes: int, n_columns: int) -> None:
             centres.shape[1:] == (width,),
             _runs(np.append(0, space["cell_sizes"].cumsum()), len(centres), n_nodes),
         )
+        _require(quick is None or quick["reach"].shape == (n_nodes,))
+        if quick is not None and (grid := quick["grid"]) is not None:
+            _require(
+                grid["low"].shape == (width,),
+                grid["nodes"].ndim == width,
+                grid["side"] > 0,
+                _within(grid["nodes"], -1, n_nodes),
+            )
         return
     _require(_within(space["known"]["nodes"], -1, n_nodes))
     if space["kind"] == "sparse":
         points = space["points"]
         _require(points.shape == (n_nodes, n_columns), _within(points.indices, 0, n_columns))
+        if quick is not None:
+            labels = quick["labels"]
+            _require(labels.shape == (n_nodes,), _within(labels, 0, n_nodes))
+            _require(quick["margins"].shape == (labels.max() + 1,))
     else:
         _require(space["kind"] == "graph", _within(space["node_of_column"], -1, n_nodes))

@@ -3,7 +3,7 @@
 import numpy as np
 
 from eigencut.compute.jit import kernel
-from eigencut.compute.types import Floats, Indices, Labels
+from eigencut.compute.types import Floats, Indices, Labels, Mask
 from eigencut.graph.graph import Graph, contract
 from eigencut.neighbors.dense_search import Neighbours
 
@@ -11,6 +11,8 @@ from eigencut.neighbors.dense_search import Neighbours
 NEARBY = 8
 # Steps of the walk that must stay in a node's cluster: enough to feel a boundary two hops off.
 WALK_STEPS = 2
+# A node is inside its cluster if a step from it is this likely to stay there.
+INSIDE = 0.999
 # Confidence halves when the nearest node is this many of its own spacings away.
 FAR = 3.0
 
@@ -62,6 +64,13 @@ def certainty(graph: Graph, labels: Labels) -> Floats:
 def leaving_shares(graph: Graph, labels: Labels) -> Floats:
     """The share of each cluster's edges that leave it."""
     return contract(graph, labels).degree / (np.bincount(labels, graph.degree) + 1e-300)
+
+
+def is_inside(graph: Graph, labels: Labels) -> Mask:
+    """Which nodes have only neighbours of their own cluster, but for the faintest."""
+    staying = np.empty(len(graph), np.float32)
+    _walk(graph.starts, graph.targets, graph.weights, labels, np.ones_like(staying), staying)
+    return staying > INSIDE
 
 
 def confidence(

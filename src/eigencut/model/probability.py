@@ -15,6 +15,7 @@ from eigencut.compute.types import Floats, Indices, Labels, Matrix, Sparse
 from eigencut.graph.affinity import directed_graph
 from eigencut.graph.graph import Graph
 from eigencut.model import membership
+from eigencut.model.labelling import anchors_beside
 from eigencut.model.revision import principal_axes
 from eigencut.neighbors.spaces import Space
 from eigencut.partition.gaussians import fit_mixture
@@ -73,7 +74,7 @@ class Probabilities:
 
         def packed(block: Matrix) -> Floats:
             found = space.search(block, max(membership.NEARBY, space.voters), backend)
-            anchors = membership.anchors(found[:, : space.voters], labels)
+            anchors = anchors_beside(found, space, backend, labels, block)
             index = np.column_stack([found.index, anchors]) % len(labels)
             own = np.where(anchors < 0, 1, FROM_ANCHOR)
             pull = np.column_stack([(1 - FROM_ANCHOR) * membership.closeness(found), own])

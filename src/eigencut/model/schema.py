@@ -18,8 +18,10 @@ from eigencut.model.fitted import Model
 from eigencut.model.remoteness import Fence
 from eigencut.neighbors.dense_search import CellIndex, Panels
 from eigencut.neighbors.projection import Projection
+from eigencut.neighbors.shortcuts import Grid, PointShortcuts
 from eigencut.neighbors.spaces import DenseSpace, GraphSpace, KnownRows, Space, SparseSpace
 from eigencut.neighbors.sparse_search import InvertedIndex
+from eigencut.neighbors.sparse_shortcuts import SparseShortcuts
 from eigencut.partition.jury import Jury
 from eigencut.partition.tree import Tree
 
@@ -156,6 +158,8 @@ def _space_to_schema(space: Space, n_columns: int) -> Schema:
                 "points": cells.points(),
                 "cell_centres": cells.centres.points(),
                 "cell_sizes": cells.members.cell_sizes(),
+                "shortcuts": space.shortcuts
+                and {"reach": space.shortcuts.reach, "grid": _grid_to_schema(space.shortcuts.grid)},
             }
         case SparseSpace():
             return {
@@ -163,6 +167,8 @@ def _space_to_schema(space: Space, n_columns: int) -> Schema:
                 "cosine": space.cosine,
                 "scale": space.scale,
                 "points": space.index.points(n_columns),
+                "shortcuts": space.shortcuts
+                and {"labels": space.shortcuts.labels, "margins": space.shortcuts.margins},
                 "known": {"keys": space.known.keys, "nodes": space.known.nodes},
             }
         case GraphSpace():
@@ -176,7 +182,12 @@ def _space_to_schema(space: Space, n_columns: int) -> Schema:
     raise TypeError(f"A {type(space).__name__} has no place in the model file.")
 
 
+def _grid_to_schema(grid: Grid | None) -> Schema | None:
+    return None if grid is None else {"low": grid.low, "side": grid.side, "nodes": grid.nodes}
+
+
 def _space_from_schema(space: Schema) -> Space:
+    quick = space.get("shortcuts")
     if space["kind"] == "points":
         names, given = (
             ("cosine", "origin", "scale", "axes", "centre", "thickness"),
@@ -184,11 +195,16 @@ def _space_from_schema(space: Schema) -> Space:
         )
         parts = {name: given[name] for name in names if name in given}
         members = Panels.pack(space["points"], space["cell_sizes"])
+        grid = quick and quick["grid"]
+        grid = grid and Grid(grid["low"], grid["side"], grid["nodes"])
         return DenseSpace(
-            Projection(**parts), CellIndex(Panels.pack(space["cell_centres"]), members)
+            Projection(**parts),
+            CellIndex(Panels.pack(space["cell_centres"]), members),
+            quick and PointShortcuts(quick["reach"], grid),
         )
     known = KnownRows(space["known"]["keys"], space["known"]["nodes"])
     if space["kind"] == "sparse":
         index = InvertedIndex.of(space["points"])
-        return SparseSpace(space["cosine"], space["scale"], index, known)
+        shortcuts = quick and SparseShortcuts.of(index, quick["labels"], quick["margins"])
+        return SparseSpace(space["cosine"], space["scale"], index, known, shortcuts)
     return GraphSpace(space["distances"], space["unit"], space["node_of_column"], known)

@@ -7,14 +7,14 @@ import numpy as np
 
 from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.lanes import MOST_TILE_ROWS, WIDTH, aligned_zeros
-from eigencut.compute.threads import map_blocks, rows_per_block
+from eigencut.compute.threads import map_blocks, rows_per_block, thread_count
 from eigencut.compute.types import Floats, Indices, Matrix
 from eigencut.neighbors.distances import group_by, pack_panels, scan_cells
 
 # Enough queries that each cell's points are used many times while they are in cache.
-PROBED_BLOCK = 4096
-# Fewer queries are still shared among threads, in this many blocks of at least this size.
-FEWEST_BLOCKS = 4
+PROBED_BLOCK = 2**14
+# Fewer queries are still shared among the threads, in blocks of at least this size. No query's
+# result depends on its block.
 LEAST_PROBED_BLOCK = 512
 
 
@@ -134,7 +134,7 @@ class CellIndex:
 
     def probe(self, queries: Matrix, count: int, probes: int) -> Neighbours:
         found = Neighbours.none(len(queries), count)
-        block = min(max(len(queries) // FEWEST_BLOCKS + 1, LEAST_PROBED_BLOCK), PROBED_BLOCK)
+        block = min(max(len(queries) // thread_count() + 1, LEAST_PROBED_BLOCK), PROBED_BLOCK)
         map_blocks(
             lambda rows: self._probe_block(queries[rows], probes, found[rows]), len(queries), block
         )
@@ -143,6 +143,8 @@ class CellIndex:
     def _probe_block(self, queries: Floats, probes: int, found: Neighbours) -> None:
         cells = self.centres.scan(queries, probes)
         self.members.visit(queries, cells.index[:, :1], found)
+        if probes == 1:
+            return
         # No point of a cell is nearer than half the difference of the distances to the centres.
         reach = np.sqrt(cells.squared[:, :1]) + 2 * np.sqrt(found.squared[:, -1:])
         within = cells.squared[:, 1:] <= reach * reach

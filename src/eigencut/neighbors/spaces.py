@@ -3,21 +3,28 @@
 A row that cannot be placed (all zeros under the cosine metric, or with no edges) gets none.
 """
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import ClassVar, Protocol, Self
 
 import numpy as np
 import scipy.sparse as sp
 
 from eigencut.compute.backend import Backend
-from eigencut.compute.types import Floats, Hashes, Indices, Mask, Matrix, Sparse
+from eigencut.compute.jit import kernel
+from eigencut.compute.types import Floats, Hashes, Indices, Labels, Mask, Matrix, Sparse
 from eigencut.neighbors.dense_search import CellIndex, Neighbours
 from eigencut.neighbors.projection import FARTHEST, Projection
-from eigencut.neighbors.sparse_search import InvertedIndex
+from eigencut.neighbors.shortcuts import PointShortcuts
+from eigencut.neighbors.sparse_search import InvertedIndex, csr_parts
+from eigencut.neighbors.sparse_shortcuts import SparseShortcuts
 from eigencut.sources.rows import require_finite
 
 # Cells searched to place a row. Its label needs a near node, not the very nearest.
 ATTACH_PROBES = 3
+# With a smaller share of the nodes inside their clusters, a shortcut costs more than it saves.
+LEAST_INSIDE = 0.5
 # Unit rows this far apart, squared, have nothing in common but for rounding.
 RIGHT_ANGLE = 2 - 1e-5
 # Cells searched for a node's neighbours: recall is about 0.95 on images.
@@ -31,6 +38,30 @@ ROUNDING = 1e-5
 LEAST_LINKED = 0.1
 
 
+@dataclass(frozen=True)
+class Located:
+    """Rows on their way to an anchor.
+
+    A shortcut has settled those with a node in `anchors`. The rest, which are the `searched` rows,
+    have their `voters`. These vote with the `labels` of the fit, if the space has kept them.
+    """
+
+    anchors: Indices
+    searched: Indices
+    voters: Neighbours
+    labels: Labels | None = None
+
+    @classmethod
+    def after(
+        cls, anchors: Indices | None, rows: Matrix, search: Callable[[Matrix], Neighbours]
+    ) -> Self:
+        """Search for the rows that `anchors` leaves at -1, or for all."""
+        if anchors is None:
+            return cls(np.empty(rows.shape[0], np.int32), np.arange(rows.shape[0]), search(rows))
+        left = np.flatnonzero(anchors < 0)
+        return cls(anchors, left, search(rows[left]))
+
+
 class Space(Protocol):
     """All that a fitted model asks of its input's kind."""
 
@@ -39,8 +70,22 @@ class Space(Protocol):
     # How many of a row's nearest nodes vote on its label.
     voters: ClassVar[int]
 
+    @property
+    def shortcuts(self) -> object | None: ...
+
     def search(self, block: Matrix, count: int, backend: Backend) -> Neighbours:
         """The nearest nodes of each input row."""
+
+    def locate(self, block: Matrix, backend: Backend) -> Located:
+        """As much of a search as the rows' labels need."""
+
+    def with_shortcuts(
+        self, labels: Labels, inside: Mask, spacing: Floats, backend: Backend
+    ) -> Self:
+        """The space, made quicker at locating rows among nodes with these labels.
+
+        `inside` marks the nodes whose neighbours all share their label.
+        """
 
     def excess(self, block: Matrix) -> Floats:
         """What each row's squared distances are short by, as a search sees only some directions."""
@@ -76,6 +121,7 @@ class FeatureSpace(Space, Protocol):
 class DenseSpace:
     projection: Projection
     index: CellIndex
+    shortcuts: PointShortcuts | None = None
     kind: ClassVar[str] = "points"
     voters: ClassVar[int] = 1
 
@@ -103,7 +149,25 @@ class DenseSpace:
         return np.ones(len(degree), bool)
 
     def search(self, block: Matrix, count: int, backend: Backend) -> Neighbours:
+        return self.search_points(self.projection.for_search(block, backend), count, backend)
+
+    def locate(self, block: Matrix, backend: Backend) -> Located:
         points = self.projection.for_search(block, backend)
+        anchors = self.shortcuts.settle(self.index, points, backend) if self.shortcuts else None
+        return Located.after(
+            anchors, points, lambda left: self.search_points(left, self.voters, backend)
+        )
+
+    def with_shortcuts(
+        self, labels: Labels, inside: Mask, spacing: Floats, backend: Backend
+    ) -> Self:
+        if inside.mean() < LEAST_INSIDE:
+            return self
+        return replace(
+            self, shortcuts=PointShortcuts.of(self.index, labels, inside, spacing, backend)
+        )
+
+    def search_points(self, points: Matrix, count: int, backend: Backend) -> Neighbours:
         probes = min(ATTACH_PROBES, max(points.shape[1], 2))
         return self.index.search(points, count, probes, backend=backend)
 
@@ -124,16 +188,25 @@ def canonical(block: Matrix) -> Sparse:
     return rows
 
 
+@kernel
+def _add_hashes(starts: Indices, columns: Indices, bits: Indices, out: Hashes) -> None:
+    shift = np.uint64(31)
+    for row in range(len(out)):
+        total = np.uint64(0)
+        for entry in range(np.uint64(starts[row]), np.uint64(starts[row + 1])):
+            mixed = np.uint64(bits[entry]) | np.uint64(columns[entry]) << np.uint64(32)
+            mixed = (mixed ^ mixed >> shift) * np.uint64(0xBF58476D1CE4E5B9)  # SplitMix64's
+            mixed = (mixed ^ mixed >> shift) * np.uint64(0x94D049BB133111EB)
+            total += mixed ^ mixed >> shift
+        out[row] = total
+
+
 def fingerprints(rows: Sparse) -> Hashes:
     """A 64-bit hash of each row, rounded to float32."""
-    bits = rows.data.astype(np.float32).view(np.uint32).astype(np.uint64)
-    mixed = bits | (rows.indices.astype(np.uint64) << np.uint64(32))
-    for multiplier in (0xBF58476D1CE4E5B9, 0x94D049BB133111EB):  # SplitMix64's
-        mixed ^= mixed >> np.uint64(31)
-        mixed *= np.uint64(multiplier)
-    totals = np.zeros(len(mixed) + 1, np.uint64)
-    np.cumsum(mixed ^ (mixed >> np.uint64(31)), out=totals[1:])
-    return np.diff(totals[rows.indptr])
+    starts, columns, values = csr_parts(rows)
+    keys = np.empty(rows.shape[0], np.uint64)
+    _add_hashes(starts, columns, values.astype(np.float32).view(np.uint32), keys)
+    return keys
 
 
 @dataclass(frozen=True)
@@ -148,10 +221,14 @@ class KnownRows:
         order = np.argsort(keys, kind="stable")
         return cls(keys[order], nodes[order].astype(np.int32))
 
-    def put_first(self, keys: Hashes, found: Neighbours) -> Neighbours:
+    def among(self, keys: Hashes) -> tuple[Indices, Indices]:
+        """The places of the keys that are known, and their nodes."""
         place = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
         known = np.flatnonzero(self.keys[place] == keys)
-        own = self.nodes[place[known]]
+        return known, self.nodes[place[known]]
+
+    def put_first(self, keys: Hashes, found: Neighbours) -> Neighbours:
+        known, own = self.among(keys)
         shifted = known[found.index[known, 0] != own]
         found.index[shifted, 1:] = found.index[shifted, :-1]
         found.squared[shifted, 1:] = found.squared[shifted, :-1]
@@ -159,13 +236,26 @@ class KnownRows:
         return found
 
 
+@kernel
+def _make_unit(starts: Indices, values: Floats) -> None:
+    for row in range(len(starts) - 1):
+        entries, largest, total = values[starts[row] : starts[row + 1]], 0.0, 0.0
+        for value in entries:
+            largest = max(largest, abs(value))
+        for entry in range(len(entries)):
+            entries[entry] /= largest  # or the squares could leave the type's range
+        for value in entries:
+            total += value * value
+        for entry in range(len(entries)):
+            entries[entry] /= np.sqrt(total)
+
+
 def sparse_features(block: Matrix, cosine: bool, scale: float) -> Sparse:
     rows = canonical(block)
     if cosine:
-        sizes = np.diff(rows.indptr)
-        lengths = np.hypot.reduceat(np.abs(rows.data), rows.indptr[:-1][sizes > 0])
-        rows.data /= lengths.repeat(sizes[sizes > 0])
-    rows.data = (rows.data * scale).clip(-FARTHEST, FARTHEST).astype(np.float32)
+        _make_unit(rows.indptr.astype(np.int64), rows.data)
+    rows.data *= scale
+    rows.data = rows.data.clip(-FARTHEST, FARTHEST, out=rows.data).astype(np.float32)
     return rows
 
 
@@ -175,6 +265,7 @@ class SparseSpace:
     scale: float
     index: InvertedIndex
     known: KnownRows
+    shortcuts: SparseShortcuts | None = None
     kind: ClassVar[str] = "sparse"
     # Sparse neighbours are often wrong, so several vote.
     voters: ClassVar[int] = 10
@@ -198,7 +289,23 @@ class SparseSpace:
         return self.index.search(self.index.rows, count)
 
     def search(self, block: Matrix, count: int, backend: Backend) -> Neighbours:
-        rows = self.features(block)
+        return self._search(self.features(block), count)
+
+    def locate(self, block: Matrix, backend: Backend) -> Located:
+        rows, search = self.features(block), partial(self._search, count=self.voters)
+        if self.shortcuts is None:
+            return Located.after(None, rows, search)
+        anchors = self.shortcuts.settle(self.index, rows)
+        known, own = self.known.among(fingerprints(rows))
+        anchors[known] = own
+        return replace(Located.after(anchors, rows, search), labels=self.shortcuts.labels)
+
+    def with_shortcuts(
+        self, labels: Labels, inside: Mask, spacing: Floats, backend: Backend
+    ) -> Self:
+        return replace(self, shortcuts=SparseShortcuts.of(self.index, labels))
+
+    def _search(self, rows: Sparse, count: int) -> Neighbours:
         found = self.index.search(rows, count)
         if self.cosine:
             unrelated = (found.squared > RIGHT_ANGLE) | (np.diff(rows.indptr) == 0)[:, None]
@@ -231,6 +338,7 @@ class GraphSpace:
     known: KnownRows
     kind: ClassVar[str] = "graph"
     voters: ClassVar[int] = 32
+    shortcuts: ClassVar[None] = None
 
     def excess(self, block: Matrix) -> Floats:
         return np.zeros(block.shape[0], np.float32)
@@ -241,6 +349,14 @@ class GraphSpace:
     def like_unplaced(self, degree: Floats) -> Mask:
         """A node with no edges is the extreme of the least linked."""
         return degree <= np.quantile(degree, LEAST_LINKED)
+
+    def locate(self, block: Matrix, backend: Backend) -> Located:
+        return Located.after(None, block, lambda rows: self.search(rows, self.voters, backend))
+
+    def with_shortcuts(
+        self, labels: Labels, inside: Mask, spacing: Floats, backend: Backend
+    ) -> Self:
+        return self
 
     def search(self, block: Matrix, count: int, backend: Backend) -> Neighbours:
         rows = canonical(block)

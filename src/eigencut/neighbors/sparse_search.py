@@ -1,6 +1,7 @@
 """Nearest neighbours among sparse rows, through an inverted index."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -21,7 +22,9 @@ PASS_POSTINGS = 150_000_000
 # Candidates that are measured exactly, as a multiple of the neighbours wanted plus a minimum.
 CANDIDATE_FACTOR = 1.25
 LEAST_CANDIDATES = 12
-QUERY_BLOCK = 256
+QUERY_BLOCK = 1024
+# Up to this many columns are renumbered through a table of them all, and more by a search.
+TABLE_COLUMNS = 2**22
 
 
 @kernel
@@ -82,7 +85,7 @@ def _measure(
             spread[columns[entry]] = 0
 
 
-def _parts(matrix: Sparse) -> tuple[Indices, Indices, Floats]:
+def csr_parts(matrix: Sparse) -> tuple[Indices, Indices, Floats]:
     return matrix.indptr.astype(np.int64), matrix.indices.astype(np.int32, copy=False), matrix.data
 
 
@@ -104,8 +107,26 @@ class InvertedIndex:
     def of(cls, rows: Sparse) -> Self:
         columns, counts = np.unique(rows.indices, return_counts=True)
         rank = np.argsort(np.argsort(counts, kind="stable")).astype(np.int32)
-        ranked = _by_rank(rows, columns, rank)
+        ranked = _in_order(
+            _with_columns(rows, rank[np.searchsorted(columns, rows.indices)], len(rank))
+        )
         return cls(columns, rank, ranked, ranked.T.tocsr(), squared_lengths(rows))
+
+    @cached_property
+    def _rank_of_column(self) -> Indices:
+        """-1 for a column that is not used, as all from the last entry on are."""
+        table = np.full(self.columns.max(initial=0) + 2, -1, np.int32)
+        table[self.columns] = self.rank
+        return table
+
+    def renumbered(self, rows: Sparse) -> Sparse:
+        """Rows over this index's columns, in no order, and without those that it does not hold."""
+        if self.columns.max(initial=0) < TABLE_COLUMNS:
+            ranks = self._rank_of_column.take(rows.indices, mode="clip")
+        else:
+            place = np.searchsorted(self.columns[:-1], rows.indices)
+            ranks = np.where(self.columns[place] == rows.indices, self.rank[place], np.int32(-1))
+        return _with_columns(rows, ranks, len(self.columns))
 
     def points(self, n_columns: int) -> Sparse:
         """The rows over their original columns."""
@@ -116,7 +137,7 @@ class InvertedIndex:
     def search(self, queries: Sparse, count: int) -> Neighbours:
         """`queries` has the original columns, or is this index's own `rows`."""
         budget = max(LEAST_POSTINGS, PASS_POSTINGS // len(self.lengths))
-        postings, rows = _parts(self.postings), _parts(self.rows)
+        postings, rows = csr_parts(self.postings), csr_parts(self.rows)
         # The shift keeps scores positive for the kernel, given that no query is longer than it.
         shift = 4 * self.lengths.max() + 1e-30
         listed = int(CANDIDATE_FACTOR * count) + LEAST_CANDIDATES
@@ -127,8 +148,8 @@ class InvertedIndex:
 
         def search_block(block: slice) -> None:
             own = queries is self.rows
-            asked = queries[block] if own else _by_rank(queries[block], self.columns, self.rank)
-            starts, columns, values = _parts(asked)
+            asked = queries[block] if own else _in_order(self.renumbered(queries[block]))
+            starts, columns, values = csr_parts(asked)
             lengths = squared_lengths(asked)
             shrink = np.sqrt(shift / 4 / np.maximum(lengths, shift / 4)).astype(np.float32)
             short = Neighbours.none(asked.shape[0], listed)
@@ -144,21 +165,20 @@ class InvertedIndex:
             found.index[block] = np.take_along_axis(short.index, order, 1)
             found.squared[block] = np.take_along_axis(short.squared, order, 1) + unseen[:, None]
 
-        map_blocks(search_block, queries.shape[0], QUERY_BLOCK)
+        map_blocks(search_block, queries.shape[0], min(QUERY_BLOCK, queries.shape[0] // 8 + 128))
         return found
 
 
-def _by_rank(rows: Sparse, columns: Indices, rank: Indices) -> Sparse:
-    """Renumber the columns by rank, dropping those that the index does not hold."""
-    if not len(columns):
+def _with_columns(rows: Sparse, columns: Indices, width: int) -> Sparse:
+    """The same values in other columns, where -1 drops one."""
+    if not width:
         return sp.csr_array((rows.shape[0], 0), dtype=np.float32)
-    if rows.shape[1] <= 8 * rows.nnz:  # a table of all columns is then cheaper than searching
-        place = np.searchsorted(columns, np.arange(rows.shape[1])).take(rows.indices)
-    else:
-        place = np.searchsorted(columns, rows.indices)
-    place = place.clip(max=len(columns) - 1)
-    parts = rows.data * (columns[place] == rows.indices), rank[place], rows.indptr.copy()
-    ranked = sp.csr_array(parts, shape=(rows.shape[0], len(columns)))
-    ranked.eliminate_zeros()
-    # Transposing twice sorts the columns in linear time.
-    return ranked.tocsc().tocsr()
+    parts = rows.data * (columns >= 0), np.maximum(columns, 0), rows.indptr.copy()
+    moved = sp.csr_array(parts, shape=(rows.shape[0], width))
+    moved.eliminate_zeros()
+    return moved
+
+
+def _in_order(rows: Sparse) -> Sparse:
+    """Transposing twice sorts the columns in linear time."""
+    return rows.tocsc().tocsr()

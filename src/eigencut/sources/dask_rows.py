@@ -26,6 +26,8 @@ from eigencut.sources.rows import (
     BlockFunction,
     apply_at,
     check_block,
+    greatest,
+    greatest_pairs,
     look_up,
     naming_first_bad_row,
     sample_block_rows,
@@ -205,6 +207,12 @@ def tally_on_workers(anchors: Any, n_nodes: int, weights: Floats | None) -> Floa
     )
     with _sending_on_purpose():
         return totals.reshape(-1, n_nodes + 1).sum(axis=0).compute()
+
+
+def greatest_on_workers(values: Any, least: int, count: int) -> Indices:
+    chunks = zip(values.to_delayed(), np.cumsum([0, *values.chunks[0][:-1]]), strict=True)
+    parts = [delayed(greatest)(chunk, least, count, int(start)) for chunk, start in chunks]
+    return greatest_pairs(compute(*parts), count)
 
 
 def as_dask_array(rows: StreamedRows) -> Any:

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from eigencut.compute.types import Array, Floats
+import numpy as np
+
+from eigencut.compute.types import Array, Floats, Indices
 from eigencut.sources import rows
 
 
@@ -18,6 +20,15 @@ def tally(anchors: Any, n_nodes: int, weights: Floats | None) -> Floats:
     from eigencut.sources.dask_rows import tally_on_workers
 
     return tally_on_workers(anchors, n_nodes, weights)
+
+
+def greatest(values: Any, least: int, count: int) -> Indices:
+    """The rows of `rows.greatest`, ascending, for values that may be lazy."""
+    if not rows.is_lazy(values):
+        return np.sort(rows.greatest(values, least, count)[:, 0])
+    from eigencut.sources.dask_rows import greatest_on_workers
+
+    return np.sort(greatest_on_workers(values, least, count)[:, 0])
 
 
 def look_up(table: Array, anchors: Any, out: Array | None = None) -> Any:

@@ -1,6 +1,6 @@
 """Sources of rows. A fit touches its input only through `Rows.take` and `Rows.map`."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any, Protocol
@@ -10,6 +10,7 @@ import scipy.sparse as sp
 
 from eigencut.compute.backend import BLOCK_VALUES, HOST, Backend
 from eigencut.compute.errors import InputError, Parameter, Part
+from eigencut.compute.jit import kernel
 from eigencut.compute.threads import fill_blocks, map_blocks
 from eigencut.compute.types import Array, Floats, Indices, Matrix
 from eigencut.sources.halves import widened
@@ -17,7 +18,10 @@ from eigencut.sources.halves import widened
 # A pure function of one block of rows, with one result a row.
 BlockFunction = Callable[[Matrix], Array]
 
-MOST_SPARSE_BLOCK_ROWS = 2**12
+MOST_SPARSE_BLOCK_ROWS = 2**13
+VIEW_BLOCK_ROWS = 2**16
+# Enough blocks to keep the threads evenly busy.
+LEAST_BLOCKS = 48
 
 
 class BadValue(InputError):
@@ -147,19 +151,47 @@ class ArrayRows:
 
     def _block(self) -> int:
         if self.is_sparse:  # a sparse value costs about a hundred dense ones to search
-            rows = BLOCK_VALUES // 32 * self.shape[0] // (self.array.nnz + 1) + 1
+            rows = BLOCK_VALUES // 16 * self.shape[0] // (self.array.nnz + 1) + 1
             return min(rows, MOST_SPARSE_BLOCK_ROWS)
-        return self.backend.block_rows(self.shape[1])
+        usual = self.backend.block_rows(self.shape[1])
+        if (
+            self.array.dtype.kind != "f"
+            or self.array.itemsize < 4
+            or not self.array.flags.c_contiguous
+        ):
+            return usual
+        # Blocks that are only views can be larger, so that a search has more rows for each cell.
+        return max(usual, min(self.shape[0] // LEAST_BLOCKS, 4 * usual, VIEW_BLOCK_ROWS))
 
 
 def tally(anchors: Indices, n_nodes: int, weights: Floats | None) -> Floats:
     """The weight of the rows at each node, followed by that of the rows at -1."""
     totals = np.zeros(n_nodes + 1)
-    for start in range(0, len(anchors), BLOCK_VALUES):
-        rows = slice(start, start + BLOCK_VALUES)
-        block_weights = None if weights is None else weights[rows]
-        totals += np.bincount(anchors[rows] + 1, block_weights, n_nodes + 1)
-    return np.roll(totals, -1)
+    _add_up(anchors, weights, totals)
+    return totals
+
+
+@kernel
+def _add_up(anchors: Indices, weights: Floats | None, totals: Floats) -> None:
+    for row in range(len(anchors)):
+        totals[anchors[row]] += 1.0 if weights is None else weights[row]
+
+
+def greatest(values: Indices, least: int, count: int, first_row: int = 0) -> Indices:
+    """Pairs of row and value: the `count` greatest from `least` up, and of equals the first."""
+    found = np.empty((0, 2), np.int64)
+    for start in range(0, len(values), BLOCK_VALUES):
+        if (block := values[start : start + BLOCK_VALUES]).max() >= least:
+            places = np.flatnonzero(block >= least)
+            pairs = np.column_stack([first_row + start + places, block[places]])
+            found = greatest_pairs([found, pairs], count)
+            least = found[-1, 1] + 1 if len(found) == count else least
+    return found
+
+
+def greatest_pairs(parts: Sequence[Indices], count: int) -> Indices:
+    pairs = np.concatenate(parts)
+    return pairs[np.argsort(-pairs[:, 1], kind="stable")[:count]]
 
 
 def look_up(table: Array, anchors: Indices, out: Array | None = None) -> Array:
@@ -170,7 +202,7 @@ def look_up(table: Array, anchors: Indices, out: Array | None = None) -> Array:
     found = np.empty((len(anchors), *table.shape[1:]), table.dtype) if out is None else out
 
     def fill(rows: slice) -> None:
-        found[rows] = table[anchors[rows]]
+        table.take(anchors[rows].astype(np.intp), 0, found[rows], "wrap")
 
     map_blocks(fill, len(anchors), BLOCK_VALUES // 16)
     return found
