@@ -117,3 +117,10 @@ def test_levels_of_some_cells_leave_the_others():
 def test_levels_that_cannot_be_given(arguments, message):
     with pytest.raises(ValueError, match=message):
         tl.spectral(anndata.AnnData(X), **arguments)
+
+
+@pytest.mark.parametrize("restrict_to", [None, ("type", ["B"])])
+def test_an_outlier_has_no_category_at_any_level(restrict_to):
+    adata = anndata.AnnData(np.vstack([X, [900, 900]]), obs={"type": ["B"] * 151})
+    tl.spectral(adata, levels=2, outliers=True, restrict_to=restrict_to)
+    assert adata.obs.iloc[-1].isna().tolist() == [False, True, True, True]

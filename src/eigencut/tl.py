@@ -126,9 +126,8 @@ def _column(adata: Any, labels: np.ndarray, restrict_to: tuple[str, Sequence[str
     earlier = adata.obs[restrict_to[0]].astype("category").cat.rename_categories(str)
     names = [f"{'-'.join(map(str, restrict_to[1]))},{name}" for name in names]
     column = earlier.cat.add_categories(names).array.copy()
-    column[_restricted_rows(adata, *restrict_to)] = pd.Categorical.from_codes(
-        labels, names
-    ).tolist()
+    rows = _restricted_rows(adata, *restrict_to)
+    column[rows] = pd.Categorical.from_codes(labels, names).tolist()
     return column.remove_unused_categories()
 
 

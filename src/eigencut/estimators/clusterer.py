@@ -172,7 +172,10 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         """Return rows by clusters: the probability of each. At most eight a row are not zero."""
         rows = self._new_rows(X)
         with self._working(rows.backend):
-            return self._model.probabilities.of_rows(self._network.space, rows, sparse)
+            model = self._model
+            return model.probabilities.of_rows(
+                self._network.space, rows, model.voting_labels, sparse
+            )
 
     @property
     def probabilities_(self) -> Any:

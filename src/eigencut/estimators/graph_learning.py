@@ -149,6 +149,6 @@ class GraphLearningClustering(UpdatingClusterer):
     def graph_(self) -> Sparse:
         """Each training row's links, which are its representative's. An unplaced row has none."""
         check_is_fitted(self)
-        anchors = self._training_anchors("graph_", self._model.labels)
+        anchors = self._training_anchors("graph_", self._model.voting_labels)
         blank = sp.csr_array((1, self._learned.shape[1]))
         return sp.vstack([self._learned, blank], format="csr")[anchors]

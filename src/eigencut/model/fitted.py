@@ -39,7 +39,8 @@ class Model:
     anchored at each node, followed by that of the rows that could not be placed. Those join
     the network's `home_of_unplaced`, unless there is a `fence`: then they are outliers, as are the
     rows beyond it. The tree and the clusters' stability are worked out when first wanted, unless
-    they are known.
+    they are known. A model made from another keeps the `fit_labels`, and anchors rows by those, so
+    that all levels nest.
     """
 
     network: Network
@@ -50,6 +51,7 @@ class Model:
     known_stability: Floats | None = None
     jury: Jury | None = None
     fence: Fence | None = None
+    fit_labels: Labels | None = None
 
     def numbered(self) -> "Model":
         """The same clusters, largest first."""
@@ -64,7 +66,11 @@ class Model:
 
     def with_labels(self, labels: Labels, tree: Tree | None = None) -> "Model":
         changed = replace(self, labels=labels, known_tree=tree, known_stability=None, jury=None)
-        return changed.numbered()
+        return replace(changed, fit_labels=self.voting_labels).numbered()
+
+    @property
+    def voting_labels(self) -> Labels:
+        return self.labels if self.fit_labels is None else self.fit_labels
 
     @property
     def cluster_sizes(self) -> Floats:
@@ -93,7 +99,10 @@ class Model:
 
     @cached_property
     def label_of_anchor(self) -> Labels:
-        home = self.network.home_of_unplaced(self.labels, self.sizes[:-1])
+        network, voting = self.network, self.voting_labels
+        # At every level, unplaced rows follow the best-linked node of their cluster in the fit.
+        at_home = voting == network.home_of_unplaced(voting, self.sizes[:-1])
+        home = self.labels[np.where(at_home, network.graph.degree, -1).argmax()]
         return np.append(self.labels, np.int32(-1 if self.fence else home))
 
     @cached_property
@@ -110,22 +119,24 @@ class Model:
 
     def anchor_rows(self, rows: Rows) -> Any:
         if self.fence:
-            return self.fence.anchor_rows(self.network, rows, self.labels)
-        return anchor_rows(self.network.space, rows, self.labels)
+            return self.fence.anchor_rows(self.network, rows, self.voting_labels)
+        return anchor_rows(self.network.space, rows, self.voting_labels)
 
     def predict(self, rows: Rows) -> Any:
         if self.fence:
             return look_up(self.label_of_anchor, self.anchor_rows(rows))
         space, backend, labels = self.network.space, rows.backend, self.label_of_anchor
-        return rows.map(lambda block: labels[anchor_block(space, backend, labels, block)])
+        voting = self.voting_labels
+        return rows.map(lambda block: labels[anchor_block(space, backend, voting, block)])
 
     def confidence(self, rows: Rows) -> Any:
         space, spacing = self.network.space, self.network.spacing
         labels, certainty, backend = self.labels, self._certainty, rows.backend
+        voting = self.voting_labels
 
         def of_block(block: Matrix) -> Floats:
             found = space.search(block, max(membership.NEARBY, space.voters), backend)
-            anchors = anchors_beside(found, space, backend, labels, block)
+            anchors = anchors_beside(found, space, backend, voting, block)
             found.squared[:] += space.excess(block)[:, None]
             return membership.confidence(found, anchors, labels, certainty, spacing)
 

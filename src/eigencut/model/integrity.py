@@ -43,10 +43,11 @@ def check(content: dict[str, Any]) -> None:
     )
     _check_space(content["space"], n_nodes, attributes["n_features_in_"])
     if (clusters := content["clusters"]) is not None:
-        labels = clusters["labels"]
+        labels, voting = clusters["labels"], clusters.get("fit_labels")
         _require(
             labels.shape == (n_nodes,),
             _within(labels, 0, n_nodes),
+            voting is None or (voting.shape == (n_nodes,) and _within(voting, 0, n_nodes)),
             clusters["sizes"].shape == (n_nodes + 1,),
             "labels_" not in attributes or _within(attributes["labels_"], -1, labels.max() + 1),
             clusters["stability"] is None or clusters["stability"].shape == (labels.max() + 1,),

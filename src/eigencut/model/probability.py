@@ -67,14 +67,14 @@ class Probabilities:
         first = np.append(labels, label_of_anchor[-1:].clip(0))
         return cls(*_likeliest(sp.csr_array(chances), first), count)
 
-    def of_rows(self, space: Space, rows: Rows, as_sparse: bool) -> Any:
+    def of_rows(self, space: Space, rows: Rows, voting: Labels, as_sparse: bool) -> Any:
         """Rows by clusters, interpolated from nearby nodes."""
         backend, labels, count = rows.backend, self.clusters[:, 0], self.count
         table = directed_graph(self.clusters, self.shares, count)
 
         def packed(block: Matrix) -> Floats:
             found = space.search(block, max(membership.NEARBY, space.voters), backend)
-            anchors = anchors_beside(found, space, backend, labels, block)
+            anchors = anchors_beside(found, space, backend, voting, block)
             index = np.column_stack([found.index, anchors]) % len(labels)
             own = np.where(anchors < 0, 1, FROM_ANCHOR)
             pull = np.column_stack([(1 - FROM_ANCHOR) * membership.closeness(found), own])

@@ -90,7 +90,12 @@ def _to_schema(saved: Saved) -> Schema:
             "residual": saved.spectrum.residual,
         },
         "clusters": model
-        and {"labels": model.labels, "sizes": model.sizes, "stability": model.known_stability},
+        and {
+            "labels": model.labels,
+            "sizes": model.sizes,
+            "stability": model.known_stability,
+            "fit_labels": model.fit_labels,
+        },
         "tree": model and {"pairs": model.tree.pairs, "strengths": model.tree.strengths},
         "jury": jury and {"atoms": jury.atoms, "labels": jury.labels, "credit": jury.credit},
         "fence": fence and {"count": fence.count, "limits": fence.limits},
@@ -137,6 +142,7 @@ def _from_schema(content: Schema) -> Saved:
             clusters["stability"],
             jury and Jury(jury["atoms"], jury["labels"], jury["credit"]),
             fence and Fence(fence["count"], fence["limits"]),
+            clusters.get("fit_labels"),
         ),
         learned_graph=content["learned_graph"],
     )
