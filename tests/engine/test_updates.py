@@ -58,6 +58,16 @@ def test_clusters_merge_and_the_last_fills_the_gap():
     assert kinds(model) == [(0, "merged", [0, 1]), (1, "renumbered", [2])]
 
 
+def test_a_few_rows_do_not_merge_clusters_that_a_fresh_search_would():
+    X, _ = blobs([600, 400], [[0, 0], [30, 0]])
+    model = fit(X, 3)
+    labels = model.labels_
+    model.set_params(n_clusters="auto").partial_fit(X[:10] + 0.01)
+    assert fit(X).n_clusters_ == 2
+    assert model.n_clusters_ == 3
+    assert np.mean(model.predict(X) == labels) > 0.98
+
+
 def test_one_row_at_a_time_and_with_weights():
     X, y = blobs([60, 40])
     model = fit(X, 2).partial_fit(X[-1:] + 0.1, sample_weight=[5])

@@ -190,7 +190,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
 
     def _own_probability(self, X: Any) -> Any:
         """What `probabilities_` is for the training rows."""
-        rows = X if X is self._stream else self._new_rows(X)
+        rows: Rows = X if X is self._stream else self._new_rows(X)
         with self._working(rows.backend):
             return look_up(self._model.probability_of_anchor, self._model.anchor_rows(rows))
 

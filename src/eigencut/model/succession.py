@@ -28,6 +28,9 @@ CLEARLY_BETTER = 0.8
 # more than this conductance: one lasting cluster has no boundary to compare with.
 MERGED = 2.0
 LEAST_BLUR = 0.01
+# Fewer clusters are always cleaner. So the new rows must also be a reason: they have blurred a
+# boundary by this factor, or multiplied the rows by it.
+CHANGED = 1.5
 
 
 @dataclass(frozen=True)
@@ -55,8 +58,12 @@ class Succession:
         held, labels = sp.csr_array(entries, (len(graph), before.n_clusters)), fresh.labels
         carried = _spread(graph, np.where(held.sum(axis=1) > 0, held.argmax(axis=1), -1))
         is_new = _is_new(labels, held, weights)[labels] | (carried < 0)
-        carried = overlay(np.where(is_new, before.n_clusters + labels, carried))
-        lasting = _reconciled(graph, weights, carried, labels, may_recount=len(counts) > 1)
+        carried = np.where(is_new, before.n_clusters + labels, carried)
+        names, carried = np.unique(carried, return_inverse=True)
+        blur = np.append(leaving_shares(before.network.graph, before.labels), np.inf)
+        in_doubt = leaving_shares(graph, carried) > CHANGED * blur[names.clip(max=len(blur) - 1)]
+        in_doubt |= weights.sum() >= CHANGED * held.sum()
+        lasting = _reconciled(graph, weights, carried, labels, in_doubt, len(counts) > 1)
         if int(lasting.max()) + 1 in counts and np.bincount(lasting, weights).min() >= least_rows:
             labels = lasting
         appeared = _is_new(labels, held, weights)
@@ -127,9 +134,12 @@ def _spread(graph: Graph, labels: Labels) -> Labels:
 
 
 def _reconciled(
-    graph: Graph, weights: Floats, carried: Labels, fresh: Labels, may_recount: bool
+    graph: Graph, weights: Floats, carried: Labels, fresh: Labels, in_doubt: Mask, may_recount: bool
 ) -> Labels:
-    """The fresh clusters in each family of kin where they stand, and elsewhere the carried ones."""
+    """The fresh clusters in each family of kin where they stand, and elsewhere the carried ones.
+
+    Only a family with a carried cluster `in_doubt` may merge.
+    """
     shared = sp.csr_array((weights, (carried, fresh)))
     links, (n_carried, n_fresh) = shared.tocoo(), shared.shape
     smaller = np.minimum(shared.sum(axis=1)[links.row], shared.sum(axis=0)[links.col])
@@ -152,6 +162,7 @@ def _reconciled(
         np.maximum.at(worst_now, now, blur_now)
         splits = (worst_now <= max(blur_then.max(), LEAST_BLUR)) | (n_carried == 1)
         merges = worst_then > max(MERGED * blur_now.max(), LEAST_BLUR)
+        merges &= np.bincount(then, in_doubt) > 0
         regroups = cost_now < CLEARLY_BETTER * cost_then
         stands = is_same | np.select([gained > 0, gained < 0], [splits, merges], regroups)
     else:
