@@ -182,7 +182,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         """The probability of each training row's own cluster, or 0 for an outlier."""
         check_is_fitted(self)
         if self._stream is not None:
-            return self._own_probability(self._stream)
+            return self._probabilities_of(self._stream)
         if self._anchors is None:
             raise gone_rows_error("probabilities_")
         with self._working():
@@ -190,7 +190,9 @@ class Clusterer(ClusterMixin, SpectralEstimator):
 
     def _own_probability(self, X: Any) -> Any:
         """What `probabilities_` is for the training rows."""
-        rows: Rows = X if X is self._stream else self._new_rows(X)
+        return self._probabilities_of(self._new_rows(X))
+
+    def _probabilities_of(self, rows: Rows) -> Any:
         with self._working(rows.backend):
             return look_up(self._model.probability_of_anchor, self._model.anchor_rows(rows))
 
