@@ -1,5 +1,6 @@
 """Products of a graph's random-walk Laplacian with a block of vectors."""
 
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -24,6 +25,22 @@ from eigencut.graph.graph import Graph
 LOOK_AHEAD = 24
 
 
+@dataclass(frozen=True)
+class Preconditioner:
+    """Turns L v into (M L v - value M v) / divisor + value * usual * v, given each vector's value.
+
+    M holds the masses. An eigenvector is still only scaled, by value * usual.
+    """
+
+    divisor: Floats
+    values: Floats
+    usual: float
+
+    @classmethod
+    def none(cls, graph: Graph, width: int) -> "Preconditioner":
+        return cls(graph.mass, np.zeros(width, np.float32), 1.0)
+
+
 @kernel
 def _step(
     starts: Indices,
@@ -31,6 +48,9 @@ def _step(
     weights: Floats,
     mass: Floats,
     regulariser: Floats,
+    divisor: Floats,
+    values: Floats,
+    usual: float,
     vectors: Floats,
     out: Floats,
     factors: tuple[float, float, float],
@@ -47,20 +67,28 @@ def _step(
                 # Differences keep the small eigenvalues exact in float32.
                 gap = subtract(own, load(vectors, targets[edge] * width + column))
                 total = multiply_add(fill(weights[edge]), gap, total)
-            scale = factors[0] / mass[node]
+            scale = factors[0] / divisor[node]
             result = multiply_add(fill(factors[2]), load(out, node * width + column), fill(0.0))
-            result = multiply_add(fill(factors[1] + scale * regulariser[node]), own, result)
+            shift = fill(factors[0] * usual - scale * mass[node])
+            plain = fill(factors[1] + scale * regulariser[node])
+            result = multiply_add(multiply_add(load(values, column), shift, plain), own, result)
             store(out, node * width + column, multiply_add(fill(scale), total, result))
 
 
 def laplacian_step(
-    graph: Graph, vectors: Floats, out: Floats, factors: tuple[float, float, float]
+    graph: Graph,
+    vectors: Floats,
+    out: Floats,
+    factors: tuple[float, float, float],
+    by: Preconditioner | None = None,
 ) -> None:
     """With factors (a, b, c), set out = a L vectors + b vectors + c out.
 
     L is (degree + regulariser - adjacency) / mass. The width must be a multiple of sixteen.
     """
-    arrays = graph.starts, graph.targets, graph.weights, graph.mass, graph.regulariser, vectors, out
+    by = by or Preconditioner.none(graph, vectors.shape[1])
+    edges = graph.starts, graph.targets, graph.weights, graph.mass, graph.regulariser
+    arrays = *edges, by.divisor, by.values, by.usual, vectors, out
     block = rows_per_block((len(graph.targets) / len(graph) + 4) * vectors.shape[1])
     map_blocks(lambda rows: _step(*arrays, factors, rows.start, rows.stop), len(graph), block)
 
@@ -68,7 +96,9 @@ def laplacian_step(
 class VectorBlock(Protocol):
     """Vectors V over a graph's nodes, and all that the eigensolver does to them."""
 
-    def advance(self, factors: tuple[float, float, float]) -> None:
+    def advance(
+        self, factors: tuple[float, float, float], by: Preconditioner | None = None
+    ) -> None:
         """With factors (a, b, c), replace V by a L V + b V + c (the V of the step before)."""
 
     def products(self) -> Floats:
@@ -89,8 +119,10 @@ class HostVectors:
         # Each block yields square matrices, which together must stay smaller than the vectors.
         self.block = max(rows_per_block(vectors.shape[1] ** 2), 8 * vectors.shape[1])
 
-    def advance(self, factors: tuple[float, float, float]) -> None:
-        laplacian_step(self.graph, self.vectors, self.spare, factors)
+    def advance(
+        self, factors: tuple[float, float, float], by: Preconditioner | None = None
+    ) -> None:
+        laplacian_step(self.graph, self.vectors, self.spare, factors, by)
         self.vectors, self.spare = self.spare, self.vectors
 
     def products(self) -> Floats:

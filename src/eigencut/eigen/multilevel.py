@@ -12,7 +12,7 @@ import scipy.linalg
 from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.lanes import WIDTH, aligned_zeros
 from eigencut.compute.types import Floats, Labels
-from eigencut.eigen.laplacian import VectorBlock, laplacian_step, vector_block
+from eigencut.eigen.laplacian import Preconditioner, VectorBlock, laplacian_step, vector_block
 from eigencut.graph.adjacency import regularised
 from eigencut.graph.graph import Graph, contract, tight_groups
 
@@ -35,6 +35,13 @@ MOST_GAIN = 3000.0
 # Bounds on the work: products in a level's first filter (later ones may be longer), and filters.
 FIRST_DEGREE = 16
 MOST_ROUNDS = 25
+# A filter is slowed by the nodes whose degree is greatest for their mass. So on a graph this
+# large, or for fine vectors, steps divide by degree instead, and need half the products or fewer.
+PRECONDITIONED_NODES = 25_000
+PRECONDITIONED_DEGREE = 10
+# The divisor still holds this many times the last eigenvalue's share of the mass. With less,
+# vectors that sit on a few loosely tied nodes outgrow all the others.
+MASS_IN_DIVISOR = 16
 # The least residual that float32 products reach.
 LEAST_TOLERANCE = 2e-6
 # Far above rounding, which is all that otherwise orders the null vectors.
@@ -73,15 +80,16 @@ def solve(
     width = -(-width // WIDTH) * WIDTH
     if len(graph) <= max(ROUGH_DENSE_NODES if tolerance > ROUGH else DENSE_NODES, 3 * width):
         return solve_densely(graph, width)
-    start = _starting_vectors(graph, wanted, width, rng, backend)
+    start, values = _starting_vectors(graph, wanted, width, rng, backend)
     block = vector_block(graph, start, backend=backend)
     del start  # a device has its own copy
-    ceiling = float(((2 * graph.degree + graph.regulariser) / graph.mass).max()) or 1.0
-    values, residuals = _rayleigh_ritz(graph, block)
+    if values is None:
+        values = _rayleigh_ritz(graph, block)[0]
+    is_large = len(graph) > PRECONDITIONED_NODES
+    degree = PRECONDITIONED_DEGREE if is_large and tolerance > ROUGH else FIRST_DEGREE
     for number in range(1, MOST_ROUNDS + 1):
-        # The smallest value found so far may be well above the true one.
-        lowest = min(values[0], graph.regulariser.sum() / graph.mass.sum())
-        _filter(block, lowest, values[-1], ceiling, number * FIRST_DEGREE)
+        by = _preconditioner(graph, values) if is_large or tolerance < ROUGH else None
+        _filter(graph, block, values, by, number * degree)
         values, residuals = _rayleigh_ritz(graph, block)
         allowed = max(tolerance, angle * (values[-1] - values[wanted - 1]), LEAST_TOLERANCE)
         if residuals[:wanted].max() <= allowed:
@@ -114,15 +122,18 @@ def _constant_first(graph: Graph, overlaps: Floats) -> Floats:
 
 def _starting_vectors(
     graph: Graph, wanted: int, width: int, rng: np.random.Generator, backend: Backend
-) -> Floats:
+) -> tuple[Floats, Floats | None]:
+    """Vectors, and their values if they are already the best in their span."""
     groups = tight_groups(graph, min(GROUP_SIZE, len(graph) // (2 * width) + 1))
     if not width <= groups.max() + 1 <= LEAST_SHRINK * len(graph):
-        return _random_vectors(graph, width, rng)
+        return _random_vectors(graph, width, rng), None
     if _keeps_edges(graph, groups) and CORE_SHARE * len(graph) > 3 * width:
-        return _from_core(graph, wanted, width, rng, backend)
+        return _from_core(graph, wanted, width, rng, backend), None
     coarse = solve(contract(graph, groups), wanted, width, np.inf, rng, backend=backend)
     start = aligned_zeros(len(graph), width)
-    return coarse.vectors.astype(np.float32, copy=False).take(groups, 0, start, "clip")
+    return coarse.vectors.astype(np.float32, copy=False).take(
+        groups, 0, start, "clip"
+    ), coarse.values
 
 
 def _keeps_edges(graph: Graph, groups: Labels) -> bool:
@@ -155,17 +166,34 @@ def _random_vectors(graph: Graph, width: int, rng: np.random.Generator) -> Float
     return vectors
 
 
+def _preconditioner(graph: Graph, values: Floats) -> Preconditioner:
+    divisor = (
+        graph.degree + graph.regulariser + MASS_IN_DIVISOR * max(values[-1], NULL) * graph.mass
+    )
+    return Preconditioner(
+        divisor, values.astype(np.float32), float(graph.mass.sum() / divisor.sum())
+    )
+
+
 def _filter(
-    block: VectorBlock, lowest: float, highest: float, ceiling: float, most_degree: int
+    graph: Graph, block: VectorBlock, values: Floats, by: Preconditioner | None, most_degree: int
 ) -> None:
     """Damp the eigenvalues above those found."""
+    divisor, usual = (graph.mass, 1.0) if by is None else (by.divisor, by.usual)
+    # The smallest value found so far may be well above the true one.
+    lowest = usual * min(values[0], graph.regulariser.sum() / graph.mass.sum())
+    highest = usual * values[-1]
+    tops = 2 * graph.degree + graph.regulariser
+    if by is not None:
+        tops = tops + values[-1] * (usual * divisor - graph.mass).clip(0)
+    ceiling = float((tops / divisor).max()) or 1.0
     floor = min(float(highest), 0.9 * ceiling)
     centre, radius = (ceiling + floor) / 2, (ceiling - floor) / 2
     growth = np.arccosh(max((centre - lowest) / radius, 1 + 1e-9))
     degree = int(np.clip(np.arccosh(MOST_GAIN) / growth, 2, most_degree))
     for step in range(degree):
         twice, keep = (2.0, -1.0) if step else (1.0, 0.0)
-        block.advance((-twice / radius, twice * centre / radius, keep))
+        block.advance((-twice / radius, twice * centre / radius, keep), by)
 
 
 def _rayleigh_ritz(graph: Graph, block: VectorBlock) -> tuple[Floats, Floats]:

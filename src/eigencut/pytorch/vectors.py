@@ -6,6 +6,7 @@ from torch.nn.functional import embedding_bag
 
 from eigencut.compute.torch_device import TorchDevice, to_host
 from eigencut.compute.types import Floats
+from eigencut.eigen.laplacian import Preconditioner
 from eigencut.graph.graph import Graph
 
 
@@ -20,7 +21,7 @@ class DeviceVectors:
         self.mass = device.upload(graph.mass).double()[:, None]
         # The graph's own degrees are rounded to float32, which would move the null eigenvalue.
         degree = self._adjacency_times(torch.ones_like(self.mass))
-        self.diagonal = (degree + device.upload(graph.regulariser)[:, None]) / self.mass
+        self.diagonal = degree + device.upload(graph.regulariser)[:, None]
         self.vectors = device.upload(vectors).double()
         self.spare = torch.zeros_like(self.vectors)
 
@@ -30,12 +31,23 @@ class DeviceVectors:
             self.targets, vectors, self.starts, mode="sum", per_sample_weights=self.weights
         )
 
-    def _step_into_spare(self, a: float, b: float, c: float) -> None:
-        self.spare.mul_(c).addcmul_(self.vectors, self.diagonal * a + b)
-        self.spare.addcdiv_(self._adjacency_times(self.vectors), self.mass, value=-a)
+    def _step_into_spare(
+        self, a: float, b: float, c: float, by: Preconditioner | None = None
+    ) -> None:
+        self.spare.mul_(c)
+        divisor = self.mass
+        if by is not None:
+            divisor, values = self.device.held(
+                by, lambda: (self.device.upload(by.divisor)[:, None], self.device.upload(by.values))
+            )
+            self.spare.addcmul_(self.vectors * values, by.usual - self.mass / divisor, value=a)
+        self.spare.addcmul_(self.vectors, self.diagonal / divisor * a + b)
+        self.spare.addcdiv_(self._adjacency_times(self.vectors), divisor, value=-a)
 
-    def advance(self, factors: tuple[float, float, float]) -> None:
-        self._step_into_spare(*factors)
+    def advance(
+        self, factors: tuple[float, float, float], by: Preconditioner | None = None
+    ) -> None:
+        self._step_into_spare(*factors, by)
         self.vectors, self.spare = self.spare, self.vectors
 
     def products(self) -> Floats:
