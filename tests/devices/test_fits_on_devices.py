@@ -1,8 +1,12 @@
 """Whole fits through PyTorch, against the default path."""
 
+import pickle
 import subprocess
 import sys
 import textwrap
+import threading
+from collections import Counter
+from contextlib import contextmanager
 from functools import cache
 
 import numpy as np
@@ -160,6 +164,54 @@ def test_tensors_that_are_not_rows_of_real_numbers(array):
 def test_an_unknown_device(name):
     with pytest.raises(ValueError, match="'device' parameter must be 'cpu', 'cuda'"):
         fit(BLOBS, device=name)
+
+
+def test_workers_use_the_card_that_the_caller_had_current(monkeypatch):
+    from eigencut.pytorch.backend import TorchBackend
+
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 1)
+    backend = TorchBackend("cuda")
+    assert backend.device.target.index == 1
+    monkeypatch.setattr(torch.cuda, "current_device", lambda: 0)
+    assert pickle.loads(pickle.dumps(backend)).device.target.index == 1
+
+
+def test_every_thread_selects_the_card_for_its_primitives(device, monkeypatch):
+    from eigencut.compute.torch_device import TorchDevice
+
+    selected, upload, depths = TorchDevice.selected, TorchDevice.upload, Counter()
+
+    @contextmanager
+    def counted(self):
+        depths[threading.get_ident()] += 1
+        with selected(self):
+            yield
+        depths[threading.get_ident()] -= 1
+
+    def checked(self, array):
+        assert depths[threading.get_ident()] > 0
+        return upload(self, array)
+
+    monkeypatch.setattr(TorchDevice, "selected", counted)
+    monkeypatch.setattr(TorchDevice, "upload", checked)
+    monkeypatch.setattr("eigencut.pytorch.backend.MOST_BLOCK_ROWS", 50)
+    fit(BLOBS, device=device, n_jobs=2).predict(BLOBS)
+    assert len(depths) > 1
+
+
+def test_the_command_reports_a_full_card(monkeypatch, capsys, tmp_path):
+    from eigencut.cli.app import main
+
+    def full(*_, **__):
+        raise torch.cuda.OutOfMemoryError("CUDA out of memory")
+
+    monkeypatch.setattr("eigencut.compute.torch_device._staged", full)
+    np.save(tmp_path / "X.npy", BLOBS)
+    arguments = ["cluster", str(tmp_path / "X.npy"), "-o", str(tmp_path / "labels.npy")]
+    assert main([*arguments, "--device", "torch:cpu"]) == 1
+    assert "The GPU ran out of memory" in capsys.readouterr().err
 
 
 def test_an_absent_card():

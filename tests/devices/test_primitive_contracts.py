@@ -8,7 +8,7 @@ from known_devices import DEVICES, one_pytorch_thread
 from scipy.spatial.distance import cdist
 
 from eigencut.compute.threads import use_threads
-from eigencut.eigen.laplacian import vector_block
+from eigencut.eigen.laplacian import Preconditioner, vector_block
 from eigencut.eigen.multilevel import solve
 from eigencut.estimators.checks import as_backend
 from eigencut.graph.adjacency import regularised
@@ -137,6 +137,12 @@ class TestSearch:
         assert exact_neighbours(np.float32([[0]]), points, 3, backend=backend).index.tolist() == [
             [1, 2, 3]
         ]
+
+    def test_of_more_ties_than_places_the_first_are_taken(self, backend, rng):
+        points = rng.integers(-2, 3, (900, 2)).astype(np.float32)
+        found = exact_neighbours(points[:50], points, 20, backend=backend)
+        expected = np.argsort(cdist(points[:50], points), axis=1, kind="stable")[:, :20]
+        np.testing.assert_array_equal(found.index, expected)
 
     def test_missing_neighbours(self, backend):
         found = exact_neighbours(
@@ -293,6 +299,16 @@ class TestEigenvectors:
         residuals = np.sqrt(graph.mass @ (walk @ vectors - vectors * values) ** 2)
         np.testing.assert_allclose(block.rotate(rotation, values), residuals, rtol=1e-4)
         np.testing.assert_allclose(block.result(), vectors, atol=1e-3)
+
+    def test_a_preconditioned_step(self, backend, rng):
+        graph = GRAPHS["regularised"](rng)
+        start, mass = cloud(rng, len(graph), 32), graph.mass[:, None]
+        by = Preconditioner(graph.mass + rng.random(len(graph)), rng.random(32, np.float32), 0.7)
+        block = vector_block(graph, start.copy(), backend=backend)
+        block.advance((0.5, 0.25, 0.0), by)
+        errors = dense_laplacian(graph) @ start - by.values * mass * start
+        image = errors / by.divisor[:, None] + 0.7 * by.values * start
+        np.testing.assert_allclose(block.result(), 0.5 * image + 0.25 * start, atol=1e-4)
 
     @pytest.mark.parametrize("tolerance", [1e-4, 1e-16])
     @pytest.mark.parametrize("kind", GRAPHS)

@@ -190,6 +190,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _fail(error.format_message(), status=2)
     except MemoryError:
         return _fail("There is not enough memory. Save the numbers as .npy, which is streamed.")
+    except RuntimeError as error:
+        if type(error).__name__ != "OutOfMemoryError":  # PyTorch's, known without importing it
+            raise
+        return _fail("The GPU ran out of memory. Free some of it, or use --device cpu.")
     except OSError as error:
         return _fail(f"{error.strerror}: {error.filename}" if error.filename else str(error))
     except (ValueError, TypeError, ImportError) as error:

@@ -4,7 +4,7 @@ import threading
 import weakref
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -73,11 +73,20 @@ class TorchDevice:
         self._holding = threading.Lock()
         self._held: dict[int, tuple[weakref.ref[Any], Any]] = {}
 
-    def on_default_stream(self) -> AbstractContextManager[Any]:
-        """Put the calling thread on the default stream, where the worker threads already are."""
+    @contextmanager
+    def selected(self) -> Iterator[None]:
+        """Put the calling thread on the card and its default stream. Each starts on GPU 0.
+
+        The card comes first: leaving a stream selects the card before, and makes a context there.
+        """
         if not self.is_card:
-            return nullcontext()
-        return torch.cuda.stream(torch.cuda.default_stream(self.target))
+            yield
+            return
+        with (
+            torch.cuda.device(self.target),
+            torch.cuda.stream(torch.cuda.default_stream(self.target)),
+        ):
+            yield
 
     def held(self, owner: object, make: Callable[[], Held]) -> Held:
         """Call `make` once for `owner`, and keep the result until the owner or the call ends."""

@@ -38,7 +38,9 @@ class TorchBackend(Backend):
         self.name = name
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return type(self), (self.name,)
+        # "cuda" is the caller's current card, which a worker's thread does not share.
+        is_chosen = self.name == "cuda" and "device" in vars(self)
+        return type(self), (str(self.device.target) if is_chosen else self.name,)
 
     @cached_property
     def device(self) -> TorchDevice:
@@ -47,17 +49,18 @@ class TorchBackend(Backend):
 
     @contextmanager
     def in_use(self) -> Iterator[None]:
-        with self.device.on_default_stream():
+        with self.device.selected():
             try:
                 yield
             finally:
                 self.device.release()
 
     def version_of(self, primitive: Callable[Arguments, Result]) -> Callable[Arguments, Result]:
-        return partial(VERSIONS[primitive], self.device)
+        return self.device.selected()(partial(VERSIONS[primitive], self.device))
 
     def keep(self, array: Matrix) -> Matrix:
-        return self.device.keep(array)
+        with self.device.selected():
+            return self.device.keep(array)
 
     def reads_tensors_on(self, device_type: str) -> bool:
         return self.device.target.type == device_type

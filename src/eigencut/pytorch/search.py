@@ -129,9 +129,17 @@ class DevicePoints:
 
 
 def _least(scores: Tensor, count: int) -> tuple[Tensor, Tensor]:
+    """The least scores and their places. Of equal scores, the first are taken."""
     if count == 1:
         return scores.min(dim=-1, keepdim=True)
-    return scores.topk(min(count, scores.shape[-1]), largest=False, sorted=False)
+    length = scores.shape[-1]
+    count = min(count, length)
+    last = scores.topk(count, largest=False, sorted=False).values.amax(dim=-1, keepdim=True)
+    # Which of equals `topk` takes differs from run to run on a card, so it is given none.
+    turns = 1 - (scores < last).int() + (scores > last).int()
+    keys = turns.mul_(length).add_(torch.arange(length, dtype=torch.int32, device=scores.device))
+    places = keys.topk(count, largest=False).indices
+    return scores.gather(-1, places), places
 
 
 def scan_points(device: TorchDevice, queries: Matrix, points: Floats, count: int) -> Neighbours:

@@ -1,5 +1,7 @@
 """A PyTorch tensor as a source of rows."""
 
+import threading
+from contextlib import nullcontext
 from dataclasses import dataclass
 
 import numpy as np
@@ -20,6 +22,9 @@ from eigencut.sources.rows import (
     require_finite,
     sample_block_rows,
 )
+
+# Two threads at once on an Apple GPU can kill the process, so copies from a device take turns.
+_COPYING = threading.Lock()
 
 
 def rows_of(tensor: torch.Tensor, backend: Backend) -> Rows:
@@ -54,10 +59,10 @@ class TensorRows:
         return False
 
     def take(self, indices: Indices, function: BlockFunction | None = None) -> Matrix:
-        places = torch.tensor(indices, dtype=torch.int64, device=self.tensor.device)
+        places = torch.tensor(indices, dtype=torch.int64, device="cpu")
         with naming_first_bad_row(lambda: self.map(check_block)):
             if function is None:
-                require_finite(taken := to_host(self.tensor[places]))
+                require_finite(taken := np.asarray(self._block(places)))
                 return taken
             return fill_blocks(
                 lambda rows: function(self._block(places[rows])),
@@ -73,6 +78,7 @@ class TensorRows:
         )
 
     def _block(self, rows: slice | torch.Tensor) -> Matrix:
-        block = self.tensor[rows]
-        stays = self.backend.reads_tensors_on(block.device.type)
-        return DeviceArray(block) if stays else np.ascontiguousarray(to_host(block))
+        if self.backend.reads_tensors_on(self.tensor.device.type):
+            return DeviceArray(self.tensor[rows])
+        with nullcontext() if self.tensor.is_cpu else _COPYING:
+            return np.ascontiguousarray(to_host(self.tensor[rows]))
