@@ -36,12 +36,12 @@ MOST_GAIN = 3000.0
 FIRST_DEGREE = 16
 MOST_ROUNDS = 25
 # A filter is slowed by the nodes whose degree is greatest for their mass. So on a graph this
-# large, or for fine vectors, steps divide by degree instead, and need half the products or fewer.
+# large, or for fine vectors, steps divide by degree instead, and need fewer products.
 PRECONDITIONED_NODES = 25_000
-PRECONDITIONED_DEGREE = 10
+PRECONDITIONED_DEGREE = 12
 # The divisor still holds this many times the last eigenvalue's share of the mass. With less,
 # vectors that sit on a few loosely tied nodes outgrow all the others.
-MASS_IN_DIVISOR = 16
+MASS_IN_DIVISOR = 10
 # The least residual that float32 products reach.
 LEAST_TOLERANCE = 2e-6
 # Far above rounding, which is all that otherwise orders the null vectors.
