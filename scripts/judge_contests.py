@@ -1,7 +1,7 @@
 """Run the proposals on a labelled input, and record their measures and their accuracy."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,10 @@ from eigencut.methods import default
 from eigencut.partition.counts import first_top
 from eigencut.partition.judge import Contest
 from eigencut.partition.levels import propose_counts
+from eigencut.partition.nodes import Nodes
 from eigencut.partition.search import propose
+
+MISCOUNT = 0.1
 
 
 @dataclass
@@ -32,7 +35,10 @@ class Record:
 
 
 def accuracy(y: np.ndarray, labels: np.ndarray, weights: np.ndarray, strict: bool) -> float:
-    """The adjusted Rand index or, if `strict` and lower, the classes' mean best F1."""
+    """The adjusted Rand index or, if `strict` and lower, the classes' mean best F1.
+
+    A strict score notices one small class, and one cluster too many.
+    """
     known = y >= 0
     table = sp.coo_array((weights[known], (y[known], labels[known]))).toarray()
     classes, clusters = table.sum(axis=1), table.sum(axis=0)
@@ -40,7 +46,8 @@ def accuracy(y: np.ndarray, labels: np.ndarray, weights: np.ndarray, strict: boo
     chance = one * other / every
     index = (both - chance + 1e-9) / ((one + other) / 2 - chance + 1e-9)
     f1 = (2 * table / (classes[:, None] + clusters + 1e-9)).max(axis=1)[classes > 0].mean()
-    return float(min(index, f1) if strict else index)
+    miscounted = np.count_nonzero(classes) != np.count_nonzero(clusters)
+    return float(min(index, f1) * (1 - MISCOUNT * miscounted) if strict else index)
 
 
 def records_of(task: Task, suite: str, group: str, seed: int) -> Iterator[Record]:
@@ -55,20 +62,29 @@ def records_of(task: Task, suite: str, group: str, seed: int) -> Iterator[Record
                 return
             expected = asked or default.EXPECTED_CLUSTERS
             nodes = default.nodes_of(built, expected, default.Choices(), source)
-            contest: Contest | None
-            if asked:
-                made, contest = propose(nodes, count, 1, source.rng)
-                partitions = [one.finish() if one.finish else one.labels for one in made]
-            else:
-                top = min(max(first_top(nodes, 1), 3 * count // 2), len(nodes.graph))
-                contest = propose_counts(nodes, top, source.rng)
-                partitions = list(contest.field.labels[:, contest.field.atoms])
+            for contest, partitions in _contests(nodes, count, asked is not None):
+                y, weights = task.y[built.network.rows], built.network.weights
+                scores = [
+                    accuracy(y, labels, weights, suite == "generated") for labels in partitions
+                ]
+                yield Record(
+                    *(suite, group, task.is_whole_set, count, contest.kind, contest.names),
+                    {name: np.float32(values) for name, values in contest.evidence.items()},
+                    np.float32(contest.field.agreement),
+                    np.array(scores),
+                )
+
+
+def _contests(
+    nodes: Nodes, count: int, is_given: bool
+) -> Iterator[tuple[Contest, Sequence[np.ndarray]]]:
+    if is_given:
+        made, contest, _ = propose(nodes, count, 1, np.random.default_rng(0))
         if contest is not None:
-            y, weights = task.y[built.network.rows], built.network.weights
-            scores = [accuracy(y, labels, weights, suite == "generated") for labels in partitions]
-            yield Record(
-                *(suite, group, task.is_whole_set, count, contest.kind, contest.names),
-                {name: np.float32(values) for name, values in contest.evidence.items()},
-                np.float32(contest.field.agreement),
-                np.array(scores),
-            )
+            yield contest, [one.finish() if one.finish else one.labels for one in made]
+        return
+    # Where the first counts tried fall short, the judge must learn to ask for more.
+    first = first_top(nodes, 1)
+    for top in [first] if count < first else [first, min(2 * count, len(nodes.graph))]:
+        contest = propose_counts(nodes, top)
+        yield contest, list(contest.field.labels[:, contest.field.atoms])

@@ -73,9 +73,11 @@ def _between(rng: Random, low: float, high: float) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
-def _sizes(rng: Random, least: int, most_rows: int = 6000, most_groups: int = 120) -> np.ndarray:
+def _sizes(rng: Random, least: int, most_rows: int = 6000, most_groups: int = 500) -> np.ndarray:
     """Even, uneven, heavy-tailed, or a few large groups beside tiny ones."""
-    count = int(_between(rng, 2, rng.choice([7, 12, most_groups])))
+    most_groups = max(min(most_groups, most_rows // least), 3)
+    count = int(_between(rng, 2, min(rng.choice([7, 12, most_groups]), most_groups)))
+    count = count if rng.random() > 0.06 else rng.integers(most_groups // 4 + 2, most_groups + 3)
     usual = _between(rng, least, max(most_rows / count, least + 1))
     match rng.integers(5):
         case 0 | 1:
@@ -114,10 +116,11 @@ def _width(rng: Random) -> int:
 
 def plain_blobs(rng: Random) -> Task:
     width = _width(rng)
-    sizes = _sizes(rng, rng.choice([3, 8, 20]), rng.choice([60, 1000, 6000, 20_000]))
+    sizes = _sizes(rng, rng.choice([3, 8, 20]), rng.choice([20, 60, 1000, 6000, 8000]))
     task = _blobs(rng, sizes, width, _between(rng, 6, 20) + 1.2 * np.sqrt(width) * rng.random())
-    if rng.random() < 0.15:  # outliers
-        strays = rng.uniform(-2, 2, (len(task.y) // 60 + 1, width)) * np.abs(task.X).max()
+    if rng.random() < 0.2:  # outliers
+        strays = rng.uniform(-2, 2, (rng.integers(1, min(len(task.y) // 12 + 2, 50)), width))
+        strays *= np.abs(task.X).max() * _between(rng, 1, 5)
         strays = strays.repeat(rng.integers(1, 3), 0)
         strays += rng.normal(0, 0.1, strays.shape)
         return Task(
@@ -135,6 +138,27 @@ def touching_blobs(rng: Random) -> Task:
     return task
 
 
+def far_groups(rng: Random) -> Task:
+    """One or two crowds, and a few handfuls far from them."""
+    crowds = np.full(rng.choice([1, 1, 2]), int(_between(rng, 150, 25_000)))
+    handfuls = np.log(crowds.sum()) * rng.uniform(1.1, 5, rng.integers(1, 4))
+    width = int(rng.choice([2, 3, 6, 12, 25]))
+    return _blobs(rng, np.append(crowds, handfuls.astype(int)), width, _between(rng, 10, 25))
+
+
+def populations(rng: Random) -> Task:
+    """Types of very unequal abundance, each drawn out along a few directions of its own."""
+    count, width = rng.integers(3, 13), rng.integers(6, 50)
+    shares = rng.dirichlet(np.full(count, rng.uniform(0.4, 2)))
+    sizes = (shares * _between(rng, 150, 4000)).astype(int) + 8
+    task = _blobs(rng, sizes, width, _between(rng, 5, 14))
+    for kind, size in enumerate(sizes):
+        states = rng.normal(size=(size, 3))
+        states[:, 0] += rng.choice([0, 1.5, 3]) * rng.integers(2, size=size)  # batches
+        task.X[task.y == kind] += states @ rng.normal(0, 2 / np.sqrt(width), (3, width))
+    return task
+
+
 def identities(rng: Random) -> Task:
     """Embeddings of a few or of many things, some seen only twice."""
     sizes, width = _sizes(rng, 2, 1200), int(_between(rng, 48, 300))
@@ -146,8 +170,10 @@ def identities(rng: Random) -> Task:
 
 
 def curves(rng: Random) -> Task:
-    count, size = rng.integers(2, 5), int(_between(rng, 80, 3000))
+    count, size = rng.integers(2, 5), int(_between(rng, 60, 2000))
     y, along = np.arange(count).repeat(size), rng.random(count * size)
+    if rng.random() < 0.4:  # evenly spaced
+        along = np.tile(np.linspace(0, 1, size, endpoint=False), count)
     match rng.integers(4):
         case 0:
             place = (1 + rng.uniform(0.8, 2) * y) * np.exp(2j * np.pi * along)
@@ -158,7 +184,7 @@ def curves(rng: Random) -> Task:
             place = count / 2 * (0.5 + 2 * along) * np.exp(2j * np.pi * (along + y / count))
         case _:
             place = rng.uniform(2, 8) * along + 1j * (y + 0.2 * np.sin(9 * along))
-    noise = rng.normal(0, rng.uniform(0.02, 0.1), (len(y), 2))
+    noise = rng.normal(0, rng.choice([0.001, 0.03, 0.06, 0.1]), (len(y), 2))
     return Task(np.column_stack([place.real, place.imag]) + noise, y)
 
 
@@ -221,7 +247,7 @@ def copies(rng: Random) -> Task:
 
 def codes(rng: Random) -> Task:
     """Bits, of which some are flipped."""
-    count, width = rng.integers(2, 7), rng.integers(6, 30)
+    count, width = rng.integers(2, 7), int(_between(rng, 6, 24))
     y = rng.integers(count, size=int(_between(rng, 300, 20_000)))
     patterns = max((rng.random((count, width)) < 0.5 for _ in range(30)), key=_least_difference)
     return Task(1.0 * (patterns[y] ^ (rng.random((len(y), width)) < rng.uniform(0.01, 0.1))), y)
@@ -247,7 +273,10 @@ def _random_graph(rng: Random, sizes: np.ndarray, inside: float, outside: float)
 def communities(rng: Random) -> Task:
     inside = _between(rng, 5, 30)
     outside = inside * rng.choice([0, 0.03, 0.1, 0.25, 0.5, 0.8]) * rng.uniform(0.6, 1.2)
-    sizes = _sizes(rng, 20)
+    sizes = _sizes(rng, 20, 6000, 150)
+    if rng.random() < 0.2:
+        sizes, inside = rng.integers(12, 40, rng.integers(2, 5)), rng.uniform(4, 9)
+        outside = inside * rng.uniform(0.05, 0.3)
     task = _random_graph(rng, sizes.clip(int(sizes.max() * outside / inside / 4)), inside, outside)
     if rng.random() < 0.25:
         upper = sp.triu(task.X).tocsr()
@@ -290,8 +319,10 @@ def pixels(rng: Random) -> Task:
 
 
 def affinities(rng: Random) -> Task:
-    task = rng.choice([plain_blobs, plain_blobs, touching_blobs, curves])(rng)
-    return _as_graph(task, rng) if len(task.y) >= 30 else affinities(rng)
+    task = rng.choice([plain_blobs, plain_blobs, far_groups, populations, touching_blobs, curves])(
+        rng
+    )
+    return _as_graph(task, rng) if 30 <= len(task.y) <= 3000 else affinities(rng)
 
 
 def _documents(rng: Random, sizes: np.ndarray, topical: float) -> Task:
@@ -311,11 +342,13 @@ def _documents(rng: Random, sizes: np.ndarray, topical: float) -> Task:
 
 
 def topics(rng: Random) -> Task:
-    return _documents(rng, _sizes(rng, 25, 4000, 200), rng.uniform(0.25, 0.85))
+    return _documents(
+        rng, _sizes(rng, 25, rng.choice([3000, 3000, 10_000])), rng.uniform(0.25, 0.85)
+    )
 
 
 def one_cloud(rng: Random) -> Task:
-    shape = int(_between(rng, 8, rng.choice([200, 3000, 25_000]))), _width(rng)
+    shape = int(_between(rng, 8, rng.choice([60, 300, 3000, 25_000]))), _width(rng)
     match rng.integers(8):
         case 0:
             X = rng.random(shape)
@@ -334,31 +367,35 @@ def one_cloud(rng: Random) -> Task:
 
 
 def one_community(rng: Random) -> Task:
-    size = np.array([int(_between(rng, 40, 6000))])
+    size = np.array([int(_between(rng, 30, 4000))])
     match rng.integers(3):
         case 0:
-            return _random_graph(rng, size, _between(rng, 3, 40), 0)
+            return _random_graph(rng, size, _between(rng, 3, min(40, size[0] / 3)), 0)
         case 1:
             return _documents(rng, size, rng.uniform(0, 0.5))
     cloud = one_cloud(rng)
-    return _as_graph(cloud, rng) if len(cloud.y) >= 30 else one_community(rng)
+    return (
+        _as_graph(cloud, rng) if len(cloud.y) >= 30 and cloud.X.shape[1] > 1 else one_community(rng)
+    )
 
 
 # Each generator, and its share of the generated inputs.
 GENERATORS: dict[Callable[[Random], Task], int] = {
     plain_blobs: 6,
     touching_blobs: 2,
-    identities: 2,
+    far_groups: 1,
+    populations: 2,
+    identities: 3,
     curves: 2,
     figures: 4,
     crowded_blobs: 2,
     copies: 1,
-    codes: 1,
-    one_cloud: 5,
+    codes: 2,
+    one_cloud: 8,
     communities: 4,
-    motifs: 1,
+    motifs: 2,
     pixels: 1,
-    affinities: 3,
+    affinities: 4,
     topics: 2,
-    one_community: 3,
+    one_community: 5,
 }

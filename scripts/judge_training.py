@@ -5,6 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import torch
 from judge_contests import Record
+from torch.nn.functional import softplus
 
 from eigencut.partition.judge import MOST_DEVIATIONS
 
@@ -13,13 +14,18 @@ NETWORKS = 3
 HIDDEN = 8
 STEPS = 300
 LEARNING_RATE = 0.01
-DECAY = {"proposals": 1.5e-3, "counts": 7e-4, "structure": 2e-4}
+DECAY = {"proposals": 1.5e-3, "counts": 3e-4, "structure": 1e-4}
 # The loss is the expected shortfall in accuracy. A little cross-entropy, towards partitions within
 # about the temperature of the best, keeps the judge's credit honest.
 CROSS_ENTROPY = 0.03
 TEMPERATURE = 0.05
 # An input has structure if some partition is this accurate. Below, its classes say nothing of that.
 STRUCTURED = 0.2
+ACCURATE = 0.75
+# Structureless inputs are the fewer, so each counts for more.
+FALSE_STRUCTURE = 2.5
+# Suites of few sets, or of a kind that generated inputs stand in for poorly, count for more.
+IMPORTANCE = {"graphs": 2.0, "sparse": 2.0, "shapes": 2.0, "generated": 0.7}
 
 Loss = Callable[[torch.Tensor], torch.Tensor]
 
@@ -58,8 +64,16 @@ def _shortfall(records: list[Record]) -> Loss:
 
 
 def _missed_structure(records: list[Record]) -> Loss:
-    signs = torch.tensor([1.0 if record.true_count > 1 else -1.0 for record in records])
-    return lambda scores: torch.nn.functional.softplus(-signs * scores.max(-1).values)
+    """Structure must show in the accurate partitions, and in none of structureless data."""
+    accuracy = _padded([record.accuracy for record in records], -1e3)
+    best, is_one = accuracy.max(1).values, torch.tensor([r.true_count == 1 for r in records])
+    counted = (accuracy >= ACCURATE * best[:, None]) | is_one[:, None]
+
+    def loss(scores: torch.Tensor) -> torch.Tensor:
+        odds = torch.logsumexp(scores.masked_fill(~counted, -1e4), -1)
+        return torch.where(is_one, FALSE_STRUCTURE * softplus(odds), (best + 0.5) * softplus(-odds))
+
+    return loss
 
 
 def _fit(records: list[Record], loss: Loss, decay: float) -> dict[str, np.ndarray]:
@@ -74,7 +88,9 @@ def _fit(records: list[Record], loss: Loss, decay: float) -> dict[str, np.ndarra
     standard = torch.tensor(((inputs - centre) / scale).clip(-MOST_DEVIATIONS, MOST_DEVIATIONS))
     exists = _padded([np.ones(len(record.names)) for record in records], 0).bool()
     places = exists.ravel().nonzero().ravel()
-    importance = torch.tensor([1.0 + record.is_whole_set for record in records])
+    importance = torch.tensor(
+        [(1 + r.is_whole_set) * IMPORTANCE.get(r.suite, 1.0) for r in records]
+    )
     random = torch.Generator().manual_seed(0)
     hidden = torch.randn(len(names), NETWORKS * HIDDEN, generator=random) / (3 * len(names)) ** 0.5
     out = torch.randn(NETWORKS, HIDDEN, generator=random) / (3 * HIDDEN) ** 0.5

@@ -62,7 +62,7 @@ class TestProjection:
     def test_scale_and_offset_keep_relative_distances(self, backend, rng, scale, offset):
         rows = rng.standard_normal((50, 4))
         moved = rows * scale + offset
-        features = fit_projection(moved, np.ones(50), False, rng, backend=backend)(
+        features = fit_projection(moved, np.ones(50), False, backend=backend)(
             moved, backend=backend
         )
         found, expected = cdist(features, features), cdist(rows, rows)
@@ -89,7 +89,7 @@ class TestProjection:
 
     def test_axes_hold_as_much_variance_as_the_exact_ones(self, backend, rng):
         rows = cloud(rng, 600, 100) * 0.9 ** np.arange(100) @ np.linalg.qr(cloud(rng, 100, 100))[0]
-        axes = fit_projection(rows, np.ones(600), False, rng, backend=backend).axes
+        axes = fit_projection(rows, np.ones(600), False, backend=backend).axes
         np.testing.assert_allclose(axes.T @ axes, np.eye(axes.shape[1]), atol=1e-5)
         best = np.linalg.eigvalsh(np.cov(rows.T))[-axes.shape[1] :].sum()
         assert (rows @ axes).var(axis=0, ddof=1).sum() > 0.999 * best

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 from engine_inputs import agreement, blobs, cliques, communities, documents, fit, fit_graph, same
-from sklearn.datasets import make_blobs
+from sklearn.datasets import load_digits, make_blobs
 from sklearn.metrics.pairwise import cosine_similarity, rbf_kernel
 
 
@@ -27,11 +27,21 @@ def test_many_small_blobs_are_all_found():
     assert same(fit(X).labels_, y)
 
 
-def test_more_clusters_than_are_looked_for_give_many_and_a_warning():
+def test_the_count_has_no_ceiling_of_its_own():
     matrix = sp.block_diag([np.ones((12, 12))] * 220, "csr")
-    with pytest.warns(UserWarning, match="Raise max_clusters"):
-        assert fit_graph(matrix).n_clusters_ > 100
-    assert fit_graph(matrix, max_clusters=300).n_clusters_ == 220
+    assert fit_graph(matrix).n_clusters_ == fit_graph(matrix, max_clusters=300).n_clusters_ == 220
+
+
+def test_one_cluster_still_offers_the_best_splits():
+    first, *others = fit(np.random.default_rng(0).normal(size=(600, 8))).candidates_
+    assert first["n_clusters"] == 1 and len(others) >= 2
+
+
+def test_candidates_really_differ():
+    candidates = fit(load_digits().data).candidates_
+    counts = np.sort([candidate["n_clusters"] for candidate in candidates])
+    assert len(counts) >= 3 and (counts[1:] / counts[:-1]).min() > 1.25
+    assert all(0 <= candidate["stability"] <= 1 for candidate in candidates)
 
 
 @pytest.mark.parametrize("most", [2, 3])

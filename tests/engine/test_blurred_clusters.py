@@ -5,7 +5,6 @@ import tracemalloc
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from eigencut.partition.block_model import log_likelihood
 from engine_inputs import agreement, blobs, fit, fit_graph
 from scipy.stats import multivariate_normal
 from sklearn.feature_extraction.text import TfidfTransformer
@@ -14,7 +13,8 @@ from sklearn.neighbors import kneighbors_graph
 from eigencut.compute.lanes import aligned_zeros
 from eigencut.eigen.laplacian import HostVectors
 from eigencut.graph.graph import Graph
-from eigencut.partition.gaussians import fits
+from eigencut.partition.gaussians import POOLED_ROWS, RIDGE, fit_mixture
+from eigencut.partition.measures import of_cuts
 
 
 def planted(sizes, inside, outside):
@@ -71,24 +71,23 @@ def test_overlapping_gaussians_are_parted_about_as_well_as_their_true_centres_do
     assert agreement(y, fit(data, 3, random_state=seed).labels_) > agreement(y, ideal) - 0.03
 
 
-@pytest.mark.parametrize("spheres", [False, True])
-def test_a_mixtures_densities_are_scipys(spheres):
+def test_a_mixtures_densities_are_scipys():
     data, y = blobs([200, 100], [[0, 0, 0], [3, 1, 0]])
-    mixture = next(fits(data, np.ones(300), y, spheres)).gaussians
-    logs = mixture.log_densities(mixture.squared_distances(data))
-    for cluster, share in enumerate([2 / 3, 1 / 3]):
-        whitener = np.eye(3) * mixture.whiteners if spheres else mixture.whiteners[cluster]
-        normal = multivariate_normal(
-            data[y == cluster].mean(0), np.linalg.inv(whitener @ whitener.T)
-        )
-        np.testing.assert_allclose(logs[cluster], np.log(share) + normal.logpdf(data))
+    logs = fit_mixture(data, np.ones(300), y, rounds=1)[0].log_densities(data)
+    scatters = [np.cov(data[y == cluster].T, ddof=0) * np.sum(y == cluster) for cluster in (0, 1)]
+    pooled, prior = sum(scatters) / 300, 3 * POOLED_ROWS
+    for cluster, size in enumerate([200, 100]):
+        covariance = (scatters[cluster] + prior * pooled) / (size + prior)
+        covariance += RIDGE * pooled.trace() / 3 * np.eye(3)
+        normal = multivariate_normal(data[y == cluster].mean(0), covariance)
+        np.testing.assert_allclose(logs[cluster], np.log(size / 300) + normal.logpdf(data))
 
 
 def test_a_block_model_gains_the_labels_entropy_at_most_and_nothing_by_chance():
-    volumes = np.array([30.0, 10.0])
-    shares = volumes / 40
-    assert log_likelihood(np.zeros(2), volumes) == pytest.approx(-shares @ np.log(shares))
-    assert log_likelihood(volumes * (1 - shares), volumes) == pytest.approx(0)
+    volumes = np.array([[30.0, 10.0]] * 2)
+    shares = volumes[0] / 40
+    gains = of_cuts(volumes * [[0, 0], 1 - shares], volumes, volumes)["block gain"]
+    assert gains == pytest.approx([-shares @ np.log(shares), 0])
 
 
 def test_products_of_many_vectors_take_less_memory_than_a_few_copies_of_them():

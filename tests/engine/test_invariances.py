@@ -159,7 +159,7 @@ def refuse(*args, **options):
     raise PermissionError
 tempfile.TemporaryFile = refuse
 from eigencut.graph import affinity
-print(affinity.overlaps(np.int32([[1], [0]]), slice(0, 2))[1].all())
+print((affinity.overlaps(np.int32([[1], [0]]), slice(0, 2)) == 1).all())
 print(affinity._count_shared.stats.cache_path)
 """
     assert run_python(code).split() == ["True", "None"]

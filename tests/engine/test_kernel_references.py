@@ -5,20 +5,24 @@ import itertools
 import numpy as np
 import pytest
 import scipy.sparse as sp
-from eigencut.graph.islands import GAP_FACTOR, find_islands
+from engine_inputs import same
+from scipy.cluster.hierarchy import fcluster, single
 from scipy.sparse.csgraph import connected_components
 from scipy.spatial.distance import cdist
+from sklearn.metrics import adjusted_rand_score
 
 from eigencut.graph import affinity
-from eigencut.graph.graph import Graph, contract, tight_groups
+from eigencut.graph.graph import Graph, components, contract, tight_groups
 from eigencut.model import membership
-from eigencut.neighbors.dense_search import Neighbours, exact_neighbours
+from eigencut.neighbors.dense_search import exact_neighbours
 from eigencut.neighbors.projection import fit_projection
 from eigencut.neighbors.selection import group_count, select_least
 from eigencut.neighbors.sparse_search import InvertedIndex
 from eigencut.partition import moves
+from eigencut.partition.field import Field
+from eigencut.partition.linkage import SpanningTree
 
-TOLL = 0.5
+PENALTY = 0.5
 
 
 @pytest.fixture(params=range(3))
@@ -43,7 +47,7 @@ def cuts_and_masses(graph, labels):
 
 def cost(graph, labels):
     cuts, masses = cuts_and_masses(graph, labels)
-    return np.sum((cuts + TOLL) / masses)
+    return np.sum((cuts + PENALTY) / masses)
 
 
 def test_contract(rng):
@@ -71,11 +75,11 @@ def test_polish_lowers_the_cost_and_keeps_true_tallies(rng):
     graph = random_graph(rng)
     labels = random_labels(rng, graph, 4)
     before = cost(graph, labels)
-    tallies = moves.polish(graph, labels, TOLL, 50)
+    tallies = moves.polish(graph, labels, PENALTY, 50)
     np.testing.assert_allclose(tallies, cuts_and_masses(graph, labels), rtol=1e-5)
     assert cost(graph, labels) < before
     for _ in range(10):  # a call revisits only the neighbours of nodes that moved
-        moves.polish(graph, labels, TOLL, 50)
+        moves.polish(graph, labels, PENALTY, 50)
     for node, other in zip(graph.sources(), graph.targets, strict=True):
         moved = labels.copy()
         moved[node] = labels[other]
@@ -86,7 +90,7 @@ def test_search_finds_the_cheapest_cut_of_a_small_graph(rng):
     graph = random_graph(rng, 8, 0.6)
     every = (np.array([0, *rest]) for rest in itertools.product(range(3), repeat=7))
     cheapest = min(cost(graph, labels) for labels in every if len(set(labels)) == 3)
-    found = moves.search(graph, np.arange(8), 3, TOLL, 60, rng)
+    found = moves.search_cut(graph, np.arange(8), 3, PENALTY, 60, rng)
     assert cost(graph, found) == pytest.approx(cheapest)
 
 
@@ -100,9 +104,8 @@ def test_overlaps(rng):
     index = neighbours(rng).index
     around = np.eye(300)
     np.put_along_axis(around, index, 1, axis=1)
-    shared, mutual = affinity.overlaps(index, slice(40, 200))
+    shared = affinity.overlaps(index, slice(40, 200))
     np.testing.assert_allclose(shared, np.take_along_axis(around @ around.T / 13, index, 1)[40:200])
-    assert np.array_equal(mutual, np.take_along_axis(around.T, index, 1)[40:200])
 
 
 def test_relative_density(rng):
@@ -150,7 +153,7 @@ def test_principal_axes_are_orthonormal_and_hold_the_leading_variance(shape):
     rng = np.random.default_rng(0)
     rows = rng.normal(size=(shape[0], 20)) @ rng.normal(size=(20, shape[1]))
     rows += rng.normal(size=shape) + 5
-    axes = fit_projection(rows, np.ones(len(rows)), False, rng).axes
+    axes = fit_projection(rows, np.ones(len(rows)), False).axes
     centred = rows - rows.mean(axis=0)
     leading = np.square(np.linalg.svd(centred, compute_uv=False)[:20]).sum()
     np.testing.assert_allclose(axes.T @ axes, np.eye(axes.shape[1]), atol=1e-4)
@@ -158,12 +161,38 @@ def test_principal_axes_are_orthonormal_and_hold_the_leading_variance(shape):
 
 
 @pytest.mark.parametrize("seed", range(5))
-def test_islands_are_the_components_of_the_short_edges(seed):
-    rng = np.random.default_rng(seed)
-    index, squared = rng.integers(300, size=(300, 3), dtype="i4"), rng.random((300, 3), "f4")
-    spacing = np.sqrt(0.6 * rng.random(300, "f4")) / np.float32(GAP_FACTOR)
-    short = squared <= np.square(GAP_FACTOR * np.minimum(spacing[:, None], spacing[index]))
-    links = sp.csr_array((short[short], (short.nonzero()[0], index[short])), (300, 300))
-    found = Neighbours(index, squared)
-    islands = find_islands(rng.random((300, 2), "f4"), np.ones(300), found, spacing)
-    np.testing.assert_array_equal(islands.of_node, connected_components(links, False)[1])
+def test_components_are_scipys(seed):
+    links = sp.random_array((300, 300), density=(1 + seed) / 1000, rng=np.random.default_rng(seed))
+    graph = Graph.of(sp.csr_array(sp.triu(links, 1) + sp.triu(links, 1).T))
+    np.testing.assert_array_equal(components(graph), connected_components(graph.adjacency())[1])
+
+
+@pytest.mark.parametrize("shape", [(2, 1), (17, 3), (200, 40)])
+def test_the_spanning_tree_is_single_linkages(shape, rng):
+    points = rng.random(shape, "f4")
+    tree, merges = SpanningTree.of(points, np.ones(len(points))), single(points)
+    np.testing.assert_allclose(tree.lengths, merges[:, 2], rtol=1e-5)
+    assert same(tree.cut(2, 1), fcluster(merges, 2, "maxclust"))
+
+
+def test_a_fields_agreement_is_the_adjusted_rand_index(rng):
+    first = rng.integers(4, size=20_000)
+    partitions = [first, first // 2, np.where(rng.random(20_000) < 0.3, 4, first)]
+    field = Field.of(partitions, np.ones(20_000))
+    expected = [[adjusted_rand_score(one, other) for other in partitions] for one in partitions]
+    np.testing.assert_allclose(field.agreement, expected, atol=1e-3)
+    np.testing.assert_allclose(field.recurrence(0), np.tile([[1], [0.5], [0.7]], 4), atol=0.02)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_each_greedy_merge_is_the_cheapest(seed):
+    weights = np.triu(np.random.default_rng(seed).random((12, 12)) ** 4, 1)
+    graph, labels = Graph.of(sp.csr_array(weights + weights.T)), np.arange(12)
+
+    def after(pair):
+        return np.unique(np.where(labels == pair[1], pair[0], labels), return_inverse=True)[1]
+
+    for kept, gone in moves.greedy_merges(graph, labels, 2, PENALTY)[0]:
+        least = min(cost(graph, after(pair)) for pair in itertools.combinations(set(labels), 2))
+        assert cost(graph, after((kept, gone))) == pytest.approx(least, rel=1e-5)
+        labels = np.where(labels == gone, kept, labels)

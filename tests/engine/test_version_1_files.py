@@ -36,11 +36,13 @@ def test_the_answers_are_the_releases(name, saved_again, tmp_path):
         assert_array_equal(model.graph_.toarray(), then["learned"])
 
 
-@pytest.mark.parametrize("count", [3, 4])
 @pytest.mark.parametrize("name", sorted(set(NAMES) - {"embedding", "autoencoder"}))
-def test_recut(name, count):
-    labels = load(FOLDER / f"{name}.eigencut").recut(count).labels_
-    assert same(labels, np.load(FOLDER / f"{name}.npz")[f"recut_{count}"])
+def test_recut(name):
+    """A finer level nests in the saved clusters, which the release did not promise."""
+    model = load(FOLDER / f"{name}.eigencut")
+    assert same(model.recut(3).labels_, np.load(FOLDER / f"{name}.npz")["recut_3"])
+    finer = model.recut(4)
+    assert len(set(zip(finer.labels_, model.labels_, strict=True))) == finer.n_clusters_ == 4
 
 
 def test_a_code_that_is_wider_than_its_rank_can_be_recut():

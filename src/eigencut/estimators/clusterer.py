@@ -17,15 +17,17 @@ from eigencut.compute.types import Floats, Indices
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.estimators import checks
 from eigencut.estimators.base import SpectralEstimator, gone_rows_error
+from eigencut.estimators.knowledge import as_knowledge
 from eigencut.graph.building import Source
 from eigencut.graph.network import Network
 from eigencut.methods import default
-from eigencut.model import levels, remoteness
+from eigencut.model import known_rows, levels, remoteness
 from eigencut.model.fitted import Clustering, Model, attach
 from eigencut.model.missed_groups import missed_rows, with_nodes_for
 from eigencut.model.schema import Saved
 from eigencut.model.screening import Screen
 from eigencut.model.small_groups import with_small_groups
+from eigencut.partition.steering import worth_labelling
 from eigencut.sources.opening import is_on_disk
 from eigencut.sources.results import kept, look_up
 from eigencut.sources.rows import Rows
@@ -47,9 +49,27 @@ class Clusterer(ClusterMixin, SpectralEstimator):
     def _choices(self) -> default.Choices:
         return default.Choices()
 
-    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
-        """Cluster the rows of X. A row of weight w counts as w copies; `y` is ignored."""
+    def fit(
+        self,
+        X: Any,
+        y: Any = None,
+        sample_weight: Any = None,
+        *,
+        known_labels: Any = None,
+        must_link: Any = None,
+        cannot_link: Any = None,
+    ) -> Self:
+        """Cluster the rows of X. A row of weight w counts as w copies; `y` is ignored.
+
+        `known_labels` has a class for some rows and -1 for the rest. `must_link` and `cannot_link`
+        are pairs of row numbers. All of them hold in `labels_`.
+        """
         source = self._begin_fit(X, sample_weight)
+        known = as_knowledge(known_labels, must_link, cannot_link, source)
+        return self._fit_source(replace(source, known=known))
+
+    def _fit_source(self, source: Source) -> Self:
+        source = known_rows.with_known_nodes(source)
         checks.least_cluster_size(self.min_cluster_size, self.n_clusters, source)
         with self._working(source.backend):
             clustering, model, anchors = self._cluster_all_rows(source)
@@ -70,6 +90,8 @@ class Clusterer(ClusterMixin, SpectralEstimator):
             if clustering.anchors is not None:
                 return clustering, model, anchors
             if missed is not None or not len(missed := missed_rows(source, model.network, remote)):
+                if source.known is not None:
+                    return clustering, model, anchors
                 is_free = self.n_clusters == "auto"
                 most = getattr(self, "max_clusters", None) if is_free else model.n_clusters
                 return clustering, with_small_groups(model, missed, most), anchors
@@ -80,9 +102,9 @@ class Clusterer(ClusterMixin, SpectralEstimator):
     def _screened_cluster(self, source: Source, first_row: int = 0) -> Clustering:
         checks.check_choice("outliers", self.outliers, [True, False])
         if not self.outliers:
-            return self._cluster(source)
-        screen = Screen(source.choose, first_row)
-        clustering = self._cluster(replace(source, choose=screen))
+            return known_rows.steered(self._cluster(source), source)
+        screen = Screen(source.choose, first_row, [] if source.known is None else source.known.rows)
+        clustering = known_rows.steered(self._cluster(replace(source, choose=screen)), source)
         # The fence alone says which rows are outliers, so that `predict` agrees.
         anchors = clustering.anchors if screen.fence.limits is None else None
         return replace(clustering, anchors=anchors, fence=screen.fence)
@@ -91,7 +113,9 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         if self.min_cluster_size is None:
             return model
         fewest = getattr(self, "min_clusters", 1) if self.n_clusters == "auto" else model.n_clusters
-        return levels.with_least_size(model, int(self.min_cluster_size), fewest)
+        model = levels.with_least_size(model, int(self.min_cluster_size), fewest)
+        known_rows.require_honoured(model, self.min_cluster_size)
+        return model
 
     def _keep_fit(self, model: Model, clustering: Clustering, anchors: Any, rows: Rows) -> None:
         # Rows on disk get one array: their labels overwrite their anchors.
@@ -201,6 +225,21 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         rows = self._new_rows(X)
         with self._working(rows.backend):
             return remoteness.scores(self._network, rows)
+
+    @property
+    def known_classes_(self) -> dict[int, Any]:
+        """The class of each cluster that holds rows of `known_labels`."""
+        check_is_fitted(self)
+        return known_rows.classes_by_cluster(self._model)
+
+    def suggest(self, n: int) -> Indices:
+        """Return the `n` training rows whose labels would help most, best first."""
+        check_is_fitted(self)
+        checks.check_count("n", n)
+        model = self._model
+        known = model.network.rows[:0] if model.constraints is None else model.constraints.nodes
+        with self._working():
+            return model.network.rows[worth_labelling(model.nodes, model.n_clusters, known, int(n))]
 
     @property
     def linkage_(self) -> Floats:

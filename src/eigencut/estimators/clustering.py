@@ -15,6 +15,7 @@ from eigencut.graph.building import Source
 from eigencut.graph.modularity import modularity
 from eigencut.methods import default
 from eigencut.model.fitted import Clustering
+from eigencut.model.known_rows import constraints_of
 
 
 class SpectralClustering(AffinityOptions, UpdatingClusterer):
@@ -154,7 +155,8 @@ class SpectralClustering(AffinityOptions, UpdatingClusterer):
             self.n_clusters, source.rows.shape[0], self.min_clusters, self.max_clusters
         )
         built = self._build(source, counts[0], for_cutting=True)
-        return default.cluster(built, counts, self._choices(), source)
+        constraints = constraints_of(built.network, built.anchors, source)
+        return default.cluster(built, counts, self._choices(), source, constraints)
 
     @property
     def labels_by_node_(self) -> dict[Hashable, int]:

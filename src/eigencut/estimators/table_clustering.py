@@ -187,6 +187,11 @@ class TableClustering(ClusterMixin, TransformerMixin, BaseEstimator):
         """Return a new fitted estimator with `n_clusters` clusters, which nest in these."""
         return self._derived("recut", n_clusters)
 
+    def suggest(self, n: int) -> Any:
+        """Return the `n` training rows whose labels would help most, best first."""
+        check_is_fitted(self)
+        return self.clusterer_.suggest(n)
+
     def split(self, cluster: int) -> Self:
         """Return a new fitted estimator in which `cluster` is two, and the others are whole."""
         return self._derived("split", cluster)

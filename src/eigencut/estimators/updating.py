@@ -1,6 +1,7 @@
 """Adding rows to a fitted clusterer."""
 
 import copy
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, Self
 
@@ -13,6 +14,8 @@ from eigencut.compute.types import Indices
 from eigencut.estimators import checks
 from eigencut.estimators.clusterer import Clusterer
 from eigencut.graph.building import Source
+from eigencut.graph.knowledge import Knowledge
+from eigencut.graph.network import Network
 from eigencut.model.fitted import Model
 from eigencut.model.growth import Growth, LaterRows
 from eigencut.model.succession import Succession, change
@@ -47,7 +50,8 @@ class UpdatingClusterer(Clusterer):
         diagnostics = Diagnostics({"n_rows": all_rows.shape[0]})
         cosine = self.diagnostics_["metric"] == "cosine"
         with self._working(rows.backend):
-            source = Source(all_rows, weights, cosine, rng, diagnostics, growth)
+            known = _carried(before, lambda network: growth.homes(network.space, rows.backend))
+            source = Source(all_rows, weights, cosine, rng, diagnostics, growth, known)
             clustering = self._screened_cluster(source, all_rows.first_row)
             with stage("labels", diagnostics.seconds):
                 network = clustering.network
@@ -55,7 +59,7 @@ class UpdatingClusterer(Clusterer):
                 succession = self._succession(
                     before, growth.homes(network.space, rows.backend), fresh
                 )
-                model = succession.model
+                model = replace(succession.model, constraints=fresh.constraints)
                 anchors = kept(rows, model.anchor_rows(rows))
                 sizes = succession.earlier + tally(anchors, len(model.labels), weights)
                 self._keep_fit(replace(model, sizes=sizes), clustering, anchors, rows)
@@ -76,16 +80,21 @@ class UpdatingClusterer(Clusterer):
         elif names is None:
             raise InputError(DATA, " is a graph, but the model has no nodes_ to match it by.")
         carried = self._preparation, getattr(self, "metadata_", None)
-        self.fit(X, sample_weight=sample_weight)
-        self._preparation, self.metadata_ = carried
-        rows: Indices = before.network.rows
+        source, rows = self._begin_fit(X, sample_weight), before.network.rows
         if names is not None:
             place = {node: at for at, node in enumerate(self.nodes_)}
             rows = np.array([place.get(names[row], -1) for row in rows])
+        known = before.constraints and replace(
+            before.constraints.knowledge, rows=rows[before.constraints.nodes]
+        )
+        if known and known.rows.min() < 0:
+            raise InputError(DATA, " lacks a node whose label or links were given to the fit.")
+        self._fit_source(replace(source, known=known))
+        self._preparation, self.metadata_ = carried
         homes = np.append(self._training_anchors("partial_fit", self._model.labels), -1)[rows]
         with self._working():
             succession = self._succession(before, homes, self._model)
-        self._keep(succession.model)
+        self._keep(replace(succession.model, constraints=self._model.constraints))
         self._relabel()
         self._keep_candidates(self.candidates_)
         return succession
@@ -94,3 +103,10 @@ class UpdatingClusterer(Clusterer):
         bounds = getattr(self, "min_clusters", 1), getattr(self, "max_clusters", None)
         counts = checks.cluster_counts(self.n_clusters, len(fresh.labels), *bounds)
         return Succession.of(before, homes, fresh, counts, self.min_cluster_size or 0)
+
+
+def _carried(model: Model, homes: Callable[[Network], Indices]) -> Knowledge | None:
+    """What steered the model, for a network in which its nodes have those `homes`."""
+    if (constraints := model.constraints) is None:
+        return None
+    return replace(constraints.knowledge, locate=lambda network: homes(network)[constraints.nodes])

@@ -16,6 +16,7 @@ from eigencut.compute.threads import fill_blocks, rows_per_block
 from eigencut.compute.types import Floats, Indices, Mask, Matrix
 from eigencut.graph import adjacency, affinity
 from eigencut.graph.graph import Graph, components, contract
+from eigencut.graph.knowledge import Knowledge
 from eigencut.graph.network import Network
 from eigencut.neighbors.dense_search import Neighbours
 from eigencut.neighbors.projection import MOST_WIDTH
@@ -54,6 +55,7 @@ class Source:
     diagnostics: Diagnostics
     # Leaving out outliers, or adding rows to a model's, takes another way to choose the nodes.
     choose: Callable[..., Representatives] = choose_representatives
+    known: Knowledge | None = None
 
     @property
     def backend(self) -> Backend:
@@ -228,6 +230,8 @@ def _given(
     graph, counted = _weighted(graph, source.sample_weight), weights > 0
     options = (_without_fragments(graph, least_nodes), graph.degree > 0)
     keep = next((keep for keep in options if keep.sum() >= least_nodes), counted)
+    if source.known is not None:
+        keep[source.known.rows] = True
     anchors = np.where(keep, keep.cumsum() - 1, -1).astype(np.int32)
     block = rows_per_block(
         8 * graph.starts[-1] / len(graph) if sp.issparse(matrix) else 8 * len(graph)
@@ -241,9 +245,9 @@ def _given(
 
 
 def _without_fragments(graph: Graph, room: int) -> Mask:
-    """Chance leaves components of up to about log(n) nodes beside one of n. Unless there is `room`
-    for all components, those would use up the clusters."""
+    """Chance leaves components of up to about log(n) nodes beside one of n, which would use up the
+    clusters. If there is `room` for all components, half that many nodes make one."""
     parts = components(graph)
     sizes = np.bincount(parts)
-    least = 1 if np.count_nonzero(sizes > 1) <= room else np.log(sizes.max())
+    least = np.log(sizes.max()) / (2 if np.count_nonzero(sizes > 1) <= room else 1)
     return (sizes > max(least, 1))[parts]

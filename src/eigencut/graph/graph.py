@@ -167,12 +167,13 @@ def tight_groups(graph: Graph, limit: int) -> Labels:
 
 
 @kernel
-def root_of(parent: Indices, node: int) -> int:
+def root_of(parent: Indices, node: int | np.integer) -> int:
     """Union-find: the root above a node, halving the path to it."""
-    while parent[node] != node:
-        parent[node] = parent[parent[node]]
-        node = parent[node]
-    return node
+    above = parent[node]
+    while parent[above] != above:
+        parent[above] = parent[parent[above]]
+        above = parent[above]
+    return above
 
 
 @kernel

@@ -16,6 +16,7 @@ from eigencut.graph.network import Network
 from eigencut.model.fitted import Clustering
 from eigencut.partition import rounding
 from eigencut.partition.balanced_cut import SPARE_VECTORS, rough_spectrum
+from eigencut.partition.constraints import Constraints
 from eigencut.partition.counts import rank_counts
 from eigencut.partition.nodes import Nodes
 from eigencut.partition.search import search
@@ -40,7 +41,13 @@ class Choices:
     least_rows: int | None = None
 
 
-def cluster(built: Built, counts: range, choices: Choices, source: Source) -> Clustering:
+def cluster(
+    built: Built,
+    counts: range,
+    choices: Choices,
+    source: Source,
+    constraints: Constraints | None = None,
+) -> Clustering:
     """Cut the network into the best of `counts` clusters."""
     network, diagnostics = built.network, source.diagnostics
     require_enough_nodes(network, counts[0])
@@ -48,8 +55,10 @@ def cluster(built: Built, counts: range, choices: Choices, source: Source) -> Cl
     nodes = nodes_of(built, max(count, EXPECTED_CLUSTERS * (len(counts) > 1)), choices, source)
     if len(counts) > 1:
         with stage("cluster count", diagnostics.seconds):
+            if constraints is not None:
+                count = min(max(count, constraints.least_count()), counts[-1])
             counts = range(count, min(counts[-1], len(network.graph)) + 1)
-            candidates = [one._asdict() for one in rank_counts(nodes, counts, source.rng)]
+            candidates = [one._asdict() for one in rank_counts(nodes, counts, constraints)]
         count = candidates[0]["n_clusters"]
         if not choices.n_components and count > EXPECTED_CLUSTERS:
             nodes = nodes_of(built, count, choices, source)
@@ -61,10 +70,16 @@ def cluster(built: Built, counts: range, choices: Choices, source: Source) -> Cl
             vectors = spectrum.vectors[:, : choices.n_components or count]
             labels = _classical_cut(vectors, network.weights, count, choices, source.rng)
         else:
-            verdict = search(nodes, count, choices.n_init or 1, source.rng, choices.least_rows or 0)
+            verdict = search(
+                nodes, count, choices.n_init or 1, source.rng, choices.least_rows or 0, constraints
+            )
             labels, stability, jury = verdict.labels, verdict.stability, verdict.jury
             diagnostics.facts.update(proposal=next(iter(verdict.scores)), proposals=verdict.scores)
-    return Clustering(network, spectrum, labels, built.anchors, candidates, stability, jury)
+    # Labels that the search did not make are steered afterwards, as any method's are.
+    honoured = None if stability is None else constraints
+    return Clustering(
+        network, spectrum, labels, built.anchors, candidates, stability, jury, None, honoured
+    )
 
 
 def nodes_of(built: Built, count: int, choices: Choices, source: Source) -> Nodes:
@@ -84,7 +99,9 @@ def nodes_of(built: Built, count: int, choices: Choices, source: Source) -> Node
         plain = adjacency.with_plain_weights(graph)
         return of(graph) if plain is None else replace(of(plain), as_given=of(graph))
     space = built.network.space
-    return replace(of(graph), **{"points" if space.kind == "points" else "words": space.points()})
+    if space.kind == "points":
+        return replace(of(graph), points=space.points())
+    return replace(of(graph), words=space.points())
 
 
 def embed(network: Network, choices: Choices, source: Source) -> Spectrum:

@@ -21,6 +21,7 @@ from eigencut.model.labelling import (
 from eigencut.model.probability import Probabilities
 from eigencut.model.remoteness import Fence
 from eigencut.neighbors.kmeans import group_means, group_totals
+from eigencut.partition.constraints import Constraints
 from eigencut.partition.jury import Jury
 from eigencut.partition.nodes import Nodes
 from eigencut.partition.search import stability_of
@@ -52,6 +53,7 @@ class Model:
     jury: Jury | None = None
     fence: Fence | None = None
     fit_labels: Labels | None = None
+    constraints: Constraints | None = None
 
     def numbered(self) -> "Model":
         """The same clusters, largest first."""
@@ -176,10 +178,11 @@ class Clustering:
     stability: Floats | None = None
     jury: Jury | None = None
     fence: Fence | None = None
+    constraints: Constraints | None = None
 
     def model(self, sizes: Floats) -> Model:
         parts = self.network, self.spectrum, self.labels, sizes
-        return Model(*parts, None, self.stability, self.jury, self.fence)
+        return Model(*parts, None, self.stability, self.jury, self.fence, None, self.constraints)
 
 
 def attach(
@@ -188,7 +191,7 @@ def attach(
     """Anchor all rows. Return the model, the anchors, and the rows that are far from all nodes."""
     model, anchors = clustering.model(np.append(clustering.network.weights, 0)), clustering.anchors
     remote = np.empty(0, np.int64)
-    if anchors is None:
+    if anchors is None and clustering.constraints is None:  # a shortcut might pass a known row over
         model = replace(model, network=with_shortcuts(model.network, model.labels, rows))
     if anchors is None and not model.fence:
         anchors, remote = anchor_training_rows(model.network, rows, model.labels)

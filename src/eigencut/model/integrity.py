@@ -64,6 +64,14 @@ def check(content: dict[str, Any]) -> None:
                 isinstance(fence["count"], int) and 0 < fence["count"] <= n_nodes,
                 fence["limits"] is None or fence["limits"].shape == (n_nodes,),
             )
+        if (known := content.get("known_rows")) is not None:
+            n_known = len(known["rows"])
+            _require(
+                known["nodes"].shape == known["codes"].shape == (n_known,),
+                _within(known["nodes"], 0, n_nodes),
+                _within(known["codes"], -1, len(known["classes"])),
+                all(_within(known[pairs], 0, n_known) for pairs in ("together", "apart")),
+            )
         if (tree := content["tree"]) is not None:
             _require(
                 tree["pairs"].shape == (labels.max(), 2),

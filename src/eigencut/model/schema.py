@@ -11,6 +11,7 @@ from typing import Any
 from eigencut.compute.types import Indices, Sparse
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.graph.graph import Graph
+from eigencut.graph.knowledge import Knowledge
 from eigencut.graph.network import Network
 from eigencut.model import integrity, version_1
 from eigencut.model.archive import read_archive, write_archive
@@ -22,6 +23,7 @@ from eigencut.neighbors.shortcuts import Grid, PointShortcuts
 from eigencut.neighbors.spaces import DenseSpace, GraphSpace, KnownRows, Space, SparseSpace
 from eigencut.neighbors.sparse_search import InvertedIndex
 from eigencut.neighbors.sparse_shortcuts import SparseShortcuts
+from eigencut.partition.constraints import Constraints
 from eigencut.partition.jury import Jury
 from eigencut.partition.tree import Tree
 
@@ -99,6 +101,7 @@ def _to_schema(saved: Saved) -> Schema:
         "tree": model and {"pairs": model.tree.pairs, "strengths": model.tree.strengths},
         "jury": jury and {"atoms": jury.atoms, "labels": jury.labels, "credit": jury.credit},
         "fence": fence and {"count": fence.count, "limits": fence.limits},
+        "known_rows": model and _constraints_to_schema(model.constraints),
         "anchors": saved.anchors,
     }
 
@@ -143,9 +146,27 @@ def _from_schema(content: Schema) -> Saved:
             jury and Jury(jury["atoms"], jury["labels"], jury["credit"]),
             fence and Fence(fence["count"], fence["limits"]),
             clusters.get("fit_labels"),
+            _constraints_from_schema(content.get("known_rows")),
         ),
         learned_graph=content["learned_graph"],
     )
+
+
+_KNOWN = ("rows", "codes", "classes", "together", "apart")
+
+
+def _constraints_to_schema(constraints: Constraints | None) -> Schema | None:
+    if constraints is None:
+        return None
+    return {name: getattr(constraints.knowledge, name) for name in _KNOWN} | {
+        "nodes": constraints.nodes
+    }
+
+
+def _constraints_from_schema(known: Schema | None) -> Constraints | None:
+    if known is None:
+        return None
+    return Constraints.of(Knowledge(*(known[name] for name in _KNOWN)), known["nodes"])
 
 
 def _space_to_schema(space: Space, n_columns: int) -> Schema:

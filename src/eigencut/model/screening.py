@@ -55,10 +55,12 @@ class Screen:
     """Chooses nodes as `choose` does, but for the outliers, and keeps the `fence` around them.
 
     Nodes of rows before `first_row` are a model's own. They stay, and their rows are gone.
+    Nor is a `known` row ever an outlier.
     """
 
     choose: Callable[..., Representatives]
     first_row: int = 0
+    known: Indices | list[int] = field(default_factory=list)
     fence: Fence = field(default_factory=Fence)
 
     def __call__(
@@ -106,7 +108,8 @@ class Screen:
         limits = nearby * np.exp(np.clip(far, *np.log(FAR_FACTORS)))
         limits = np.minimum(limits, _background_limit(chosen, squared, rows.backend))
         radius = radii(squared, copies_of(chosen.weights)[index])
-        return (radius <= limits) | (chosen.rows < self.first_row), limits
+        stays = (chosen.rows < self.first_row) | np.isin(chosen.rows, self.known)
+        return (radius <= limits) | stays, limits
 
 
 def _background_limit(chosen: Representatives, squared: Floats, backend: Backend) -> float:

@@ -60,7 +60,7 @@ class Panels:
         np.cumsum((sizes + (WIDTH - 1)) // WIDTH, out=starts[1:])
         values = aligned_zeros(starts[-1], points.shape[1], WIDTH)
         ids = np.empty((starts[-1], WIDTH), np.int32)
-        pack_panels(np.require(points, np.float32, "CW"), sizes, values, ids)
+        pack_panels(np.require(points, np.float32, ["C", "W"]), sizes, values, ids)
         return cls(values, ids, starts)
 
     def points(self) -> Floats:

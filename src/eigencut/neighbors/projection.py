@@ -141,7 +141,6 @@ def fit_projection(
     sample: Array,
     weights: Floats,
     cosine: bool,
-    rng: np.random.Generator,
     width: int = MOST_WIDTH,
     unit_free: bool = False,
     *,
@@ -172,7 +171,7 @@ def fit_projection(
     points = fill_blocks(lambda rows: plain.on_host(sample[rows]), len(sample), block)
     points = points.clip(-1, 1) if has_wild else points
     gauge, centre = points[:: len(points) // GAUGE_ROWS[1] + 1].copy(), points.mean(axis=0)
-    axes = _principal_axes(points, weights, width, rng, backend)
+    axes = _principal_axes(points, weights, width, backend)
     return replace(plain, cosine=cosine).with_axes(axes, gauge, centre)
 
 
@@ -188,16 +187,14 @@ def covariance_product(points: Floats) -> Callable[[Floats], Floats]:
     return times
 
 
-def _principal_axes(
-    points: Floats, weights: Floats, width: int, rng: np.random.Generator, backend: Backend
-) -> Floats:
+def _principal_axes(points: Floats, weights: Floats, width: int, backend: Backend) -> Floats:
     shares = (weights / weights.sum()).astype(np.float32)
     points -= shares @ points
     points *= np.sqrt(shares)[:, None]
-    axes = _leading_axes(points, width, rng, backend)
+    axes = _leading_axes(points, width, backend)
     while width < min(*points.shape, WIDEST) and _unseen_share(points, axes) > MOST_UNSEEN:
         width *= 2
-        axes = _leading_axes(points, width, rng, backend)
+        axes = _leading_axes(points, width, backend)
     return axes
 
 
@@ -212,12 +209,12 @@ def _unseen_share(points: Floats, axes: Floats) -> float:
     return 1 - float(np.vdot(seen[probes], seen[nearest])) / shared if shared > 0 else 0.0
 
 
-def _leading_axes(points: Floats, width: int, rng: np.random.Generator, backend: Backend) -> Floats:
+def _leading_axes(points: Floats, width: int, backend: Backend) -> Floats:
     n_rows, n_columns = points.shape
     if not width + SPARE_DIRECTIONS < n_rows < n_columns:
-        return _leading_directions(points, width, rng, backend)
+        return _leading_directions(points, width, backend)
     # Mixes of the rows are then the smaller problem.
-    mixes = _leading_directions(points.T, width, rng, backend)
+    mixes = _leading_directions(points.T, width, backend)
     axes = fill_blocks(lambda columns: points[:, columns].T @ mixes, n_columns, PRODUCT_BLOCK)
     return _orthonormal(axes)
 
@@ -226,12 +223,11 @@ def _orthonormal(basis: Floats) -> Floats:
     return np.ascontiguousarray(scipy.linalg.qr(basis, mode="economic", check_finite=False)[0])
 
 
-def _leading_directions(
-    points: Floats, width: int, rng: np.random.Generator, backend: Backend
-) -> Floats:
+def _leading_directions(points: Floats, width: int, backend: Backend) -> Floats:
     covariance_times = backend.version_of(covariance_product)(points)
     n_directions = min(width + SPARE_DIRECTIONS, points.shape[1])
-    start = rng.standard_normal((points.shape[1], n_directions), np.float32)
+    # Any start in general position will do, and one for all seeds gives them the same axes.
+    start = np.random.default_rng(0).standard_normal((points.shape[1], n_directions), np.float32)
     basis = _orthonormal(covariance_times(start))
     images = covariance_times(basis)
     variances, rotation = np.linalg.eigh((basis.T @ images).astype(np.float64))

@@ -110,7 +110,7 @@ def choose_representatives(
         drawn = weighted_sample(n_rows, sample_weight, most_sparse, rng)
         return _sparse_representatives(rows, *drawn, cosine=True)
     width = max(width, min(n_clusters, WIDEST))
-    projection = fit_projection(sample, weights, cosine, rng, width, small, backend=backend)
+    projection = fit_projection(sample, weights, cosine, width, small, backend=backend)
 
     pool, weights = weighted_sample(n_rows, sample_weight, POOL_ROWS, rng)
     points = rows.take(pool, partial(projection, backend=backend))
@@ -150,8 +150,14 @@ def among_points(
 
 
 def _is_mostly_zeros(sample: Array) -> bool:
+    """Columns that are never used say nothing of that."""
     some = sample[:: len(sample) // 128 + 1]
-    return bool(0 < np.count_nonzero(some) < SPARSE_SHARE * some.size)
+    if np.count_nonzero(some) >= SPARSE_SHARE * some.size:
+        return False
+    n_used = np.count_nonzero(sample.any(axis=0))
+    return bool(
+        n_used > NARROW_SPARSE and np.count_nonzero(some) < SPARSE_SHARE * len(some) * n_used
+    )
 
 
 def _totals(node_of: Indices, weights: Floats) -> Floats:

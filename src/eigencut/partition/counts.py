@@ -3,12 +3,14 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import expit
+from scipy.special import expit, softmax
 
 from eigencut.compute.types import Floats
+from eigencut.partition.constraints import Constraints
 from eigencut.partition.judge import Contest
 from eigencut.partition.levels import propose_counts
 from eigencut.partition.nodes import Nodes
+from eigencut.partition.steering import reconsidered
 
 # The first counts tried go up to one for this many nodes, within these bounds.
 NODES_PER_CLUSTER = 8
@@ -18,6 +20,8 @@ HEADROOM = 1.8
 # Counts really differ from this factor on.
 APART = 1.3
 MOST_CANDIDATES = 6
+# No reference repeats itself, so a few rows that each come this many times are never one cluster.
+COPIES = 3
 
 
 class Candidate(NamedTuple):
@@ -34,21 +38,35 @@ def first_top(nodes: Nodes, least: int) -> int:
     return min(max(usual, 2 * least), n_nodes)
 
 
-def rank_counts(nodes: Nodes, allowed: range, rng: np.random.Generator) -> list[Candidate]:
+def rank_counts(
+    nodes: Nodes, allowed: range, constraints: Constraints | None = None
+) -> list[Candidate]:
     """The counts worth considering, best first."""
     top, limit = first_top(nodes, allowed[0]), min(len(nodes.graph) // 2, allowed[-1])
     if top == 1:
         return [Candidate(1, 1.0, 1.0)]
     while True:
-        contest = propose_counts(nodes, top, rng)
-        scores = contest.expected_agreement(contest.credit())
-        if HEADROOM * contest.field.counts[scores.argmax()] <= top or top >= limit:
+        contest = propose_counts(nodes, top)
+        credit, odds = contest.credit(), contest.structure()
+        structure = float(expit(np.logaddexp.reduce(odds)))
+        if structure < 0.5:  # none is accurate, so the best splits are the least like chance
+            credit = softmax(odds - np.log(contest.field.counts))
+        if constraints is not None:
+            credit = reconsidered(credit, contest.field.of_nodes(constraints.nodes), constraints)
+        scores = contest.expected_agreement(credit)
+        best = contest.field.counts[scores.argmax()]
+        if HEADROOM * best <= top or top >= limit or structure < 0.5:
             break
         top = min(int(HEADROOM**2 * top), limit)
     # Too many clusters are not one, so structure is judged before the caller's bounds apply.
     ranked = _distinct(contest, scores, allowed)
     if allowed[0] == 1:
-        structure = float(expit(contest.structure()))
+        if (
+            structure < 0.5
+            and nodes.rows.min() >= COPIES
+            and len(nodes.graph) == top <= allowed[-1]
+        ):
+            ranked, structure = [Candidate(top, 1.0, 1.0)], 1 - structure
         ranked = [one._replace(score=structure * one.score / ranked[0].score) for one in ranked]
         ranked.append(Candidate(1, 1 - structure, 1.0))
     return sorted(ranked, key=lambda one: -one.score)[:MOST_CANDIDATES]

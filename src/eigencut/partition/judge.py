@@ -50,9 +50,9 @@ class Contest:
         """With the most accurate partition. The greatest is the safest choice."""
         return (1 - EXACTNESS) * self.field.agreement @ credit + EXACTNESS * credit
 
-    def structure(self) -> float:
-        """The log odds that some partition is more than data without clusters would give."""
-        return float(self._ask("structure").max())
+    def structure(self) -> Floats:
+        """For each partition, the log odds that it is more than data without clusters gives."""
+        return self._ask("structure")
 
     def _ask(self, question: str) -> Floats:
         weights, evidence = shipped_weights(), self.evidence

@@ -1,6 +1,6 @@
 """Proposals for the number of clusters: quick partitions into many counts, and their measures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -14,7 +14,7 @@ from eigencut.partition import balanced_cut
 from eigencut.partition.field import Field
 from eigencut.partition.judge import Contest
 from eigencut.partition.measures import CLEAN, Measures, of_partitions
-from eigencut.partition.moves import greedy_merges, polish, search_cut
+from eigencut.partition.moves import fixed_generators, greedy_merges, polish, search_cut
 from eigencut.partition.nodes import Nodes
 from eigencut.partition.proposals import PENALTIES
 from eigencut.partition.sample import Sample
@@ -31,6 +31,8 @@ ATTEMPT_WORK = 100_000
 # A graph with more edges is cut and measured as its supernodes are.
 MOST_POLISHED_EDGES = 300_000
 POLISH_SWEEPS = 4
+# The highest count tried in a second view.
+MOST_VIEW_CLUSTERS = 35
 SWEEPS = ("even cut", "light cut")
 # The counts that linkage proposes for each least size.
 WIDEST_GAPS = 2
@@ -48,7 +50,7 @@ class Level:
         return int(self.labels.max()) + 1
 
 
-def propose_counts(nodes: Nodes, top: int, rng: np.random.Generator) -> Contest:
+def propose_counts(nodes: Nodes, top: int) -> Contest:
     """Partitions into counts from 2 to about `top`."""
     graph, spectrum = nodes.graph, nodes.spectrum
     supernodes, parts = (
@@ -68,16 +70,19 @@ def propose_counts(nodes: Nodes, top: int, rng: np.random.Generator) -> Contest:
         others = [Level(level.name, level.labels[member]) for level in others]
         graph, spectrum = _contracted(graph, spectrum, groups)
         supernodes = supernodes[member]
-    levels = _sweeps(graph, spectrum, supernodes, top, rng)
+    levels = _sweeps(graph, spectrum, supernodes, top, SWEEPS)
     if views is not None:
         starts = [level.labels[groups[sample.nodes]] for level in levels if level.name == SWEEPS[0]]
         owner, view = sample.owner[members_of(groups)], views["locally whitened"]
         levels += map_blocks(lambda one: _kmeans(view, starts[one.start], owner), len(starts), 1)
+        levels += _view_sweep(view, top, owner)
     levels = [level for level in levels + others if level.labels.any()]
     field = Field.of([level.labels for level in levels], nodes.rows, groups)
     names = [level.name for level in levels]
     atom_of_group = field.atoms[members_of(groups)]
-    measures = of_partitions(field, nodes, contract(graph, atom_of_group), views, [])
+    measures = of_partitions(
+        field, nodes, contract(graph, atom_of_group), views, ["locally whitened"]
+    )
     measures |= _of_neighbouring_counts(field, names, measures) | _of_spectrum(nodes, field.counts)
     return Contest(f"{nodes.kind}/counts", names, field, measures)
 
@@ -88,21 +93,21 @@ def _contracted(graph: Graph, spectrum: Spectrum, groups: Labels) -> tuple[Graph
 
 
 def _sweeps(
-    graph: Graph, spectrum: Spectrum, supernodes: Labels, top: int, rng: np.random.Generator
+    graph: Graph, spectrum: Spectrum, supernodes: Labels, top: int, names: Sequence[str]
 ) -> list[Level]:
     """Cut into ever fewer clusters. Each stage has supernodes of its own, to suit its counts."""
     stages, top = [], min(top, int(supernodes.max()) + 1)
     while top >= 2:
         bottom = top // STAGE if top > STAGE**2 else 1
         coarse = contract(graph, supernodes)
-        stages += [(name, supernodes, coarse, top, bottom) for name in SWEEPS]
+        stages += [(name, supernodes, coarse, top, bottom) for name in names]
         top = bottom
         supernodes = (
             balanced_cut.supernodes(graph, spectrum, top, SUPERNODES_PER_CLUSTER)
             if top >= 2
             else supernodes
         )
-    generators = rng.spawn(len(stages))
+    generators = fixed_generators(len(stages))
 
     def cut_stage(one: slice) -> list[Level]:
         name, groups, coarse, top, bottom = stages[one.start]
@@ -142,6 +147,14 @@ def _telling_counts(costs: Floats, first: int, bottom: int, top: int) -> Iterato
         top = low
 
 
+def _view_sweep(view: View, top: int, owner: Indices) -> Iterator[Level]:
+    top = min(top, MOST_VIEW_CLUSTERS)
+    spectrum = balanced_cut.rough_spectrum(view.graph, top // 3 + 1, *fixed_generators(1))
+    supernodes = balanced_cut.supernodes(view.graph, spectrum, top, SUPERNODES_PER_CLUSTER)
+    for level in _sweeps(view.graph, spectrum, supernodes, top, SWEEPS[:1]):
+        yield Level("locally whitened cut", level.labels[owner])
+
+
 def _kmeans(view: View, start: Labels, owner: Indices) -> Level:
     seeds = group_means(view.points, view.sample.weights, start)
     fitted = lloyd(view.points, view.sample.weights, seeds, POLISH_SWEEPS)
@@ -159,7 +172,8 @@ def _of_neighbouring_counts(field: Field, names: list[str], measures: Measures) 
     """Compare each partition with its sweep's at nearby counts. Others take the first sweep's."""
     counts, origin = field.counts.astype(float), np.array(names)
     curves = {name: measures[name] for name in SLOPES if name in measures}
-    curves["cost"] = (np.exp(measures["conductance"]) - CLEAN) * (counts - 1)
+    costs = [name for name in ("conductance", "locally whitened: conductance") if name in measures]
+    curves |= {name: (np.exp(measures[name]) - CLEAN) * (counts - 1) for name in costs}
     reaches = {
         "half": np.minimum(counts / 2, counts - 1),
         "fewer": counts - 1,
@@ -170,19 +184,19 @@ def _of_neighbouring_counts(field: Field, names: list[str], measures: Measures) 
     found: Measures = {}
     for name, curve in curves.items():
         for reach, other in reaches.items():
-            if name != "cost" and reach in ("fewer", "more"):
+            if name not in costs and reach in ("fewer", "more"):
                 continue
             slopes = np.empty(len(field))
-            for sweep in (*SWEEPS, "k-means"):
+            for sweep in (*SWEEPS, "k-means", "locally whitened cut"):
                 own = np.flatnonzero(origin == sweep)
                 own = own[np.argsort(counts[own], kind="stable")]
                 known, heights = np.append(1, counts[own]), np.append(0, curve[own])
                 asked = (origin == sweep) | (sweep == SWEEPS[0])
-                if name == "cost":
+                if name in costs:
                     # Past the last count, cuts go on costing what they did on average.
                     there = np.interp(other, known, heights) * np.maximum(other / known[-1], 1)
                     change = np.log(((there - curve) / (other - counts)).clip(0) + CLEAN)
-                    change -= measures["conductance"]
+                    change -= measures[name]
                 else:
                     change = np.interp(np.log(other), np.log(known), heights) - curve
                     change /= np.log(other / counts)

@@ -5,6 +5,7 @@ from scipy.special import xlogy
 
 from eigencut.compute.types import Floats, Labels
 from eigencut.graph.graph import Graph
+from eigencut.neighbors.kmeans import group_totals
 from eigencut.partition.field import Field, cluster_cuts, cluster_sums
 from eigencut.partition.nodes import Nodes
 from eigencut.partition.sample import Sample
@@ -34,6 +35,9 @@ def of_sizes(field: Field, nodes: Nodes) -> Measures:
     return {
         "count": np.log(counts),
         "nodes": np.full(len(field), np.log(len(nodes.graph))),
+        "unequal rows": np.full(
+            len(field), np.log(np.mean(nodes.rows**2) / nodes.rows.mean() ** 2)
+        ),
         "entropy": _entropy(sizes) / np.log(counts),
         "evenness": -np.log(counts * np.square(sizes).sum(axis=1)),
         "smallest share": np.log(counts * smallest),
@@ -63,7 +67,7 @@ def of_cuts(cuts: Floats, volumes: Floats, sizes: Floats) -> Measures:
 
 
 def of_graph(field: Field, graph: Graph, of_atoms: Graph) -> Measures:
-    volumes = cluster_sums(field.labels, np.bincount(field.atoms, graph.degree)[:, None])[..., 0]
+    volumes = cluster_sums(field.labels, group_totals(field.atoms, graph.degree)[:, None])[..., 0]
     found = of_cuts(cluster_cuts(of_atoms, field.labels), volumes, field.sizes)
     n_edges, n_links = max(len(graph.targets) / 2, 1), np.diff(graph.starts)
     # The nats a node by which the block model shortens the graph's description.

@@ -252,9 +252,7 @@ def _search(
             else:
                 trial[node] = names[0, labels[node]] - 1
         chances = luck[attempt : attempt + n_groups]
-        _regroup(
-            starts, targets, weights, mass, trial, n_groups, chances, penalty, np.bool_(0), count
-        )
+        _regroup(starts, targets, weights, mass, trial, n_groups, chances, penalty, bool(0), count)
         tallies = np.zeros((4, count))
         _polish(starts, targets, weights, degree, mass, trial, penalty, sweeps, tallies, waiting)
         cost = 0.0
@@ -291,3 +289,8 @@ def search_cut(
     scratch = np.empty_like(labels), np.empty(len(graph), np.bool_)
     _search(*arrays, labels, count, penalty, SUPERNODE_SWEEPS, patience, dissolved, luck, *scratch)
     return labels
+
+
+def fixed_generators(count: int) -> list[np.random.Generator]:
+    """A search needs its attempts to differ from each other, but not from one fit to the next."""
+    return [np.random.default_rng(number) for number in range(count)]

@@ -101,7 +101,7 @@ def topics(nodes: Nodes, start: Proposal) -> Proposal | None:
 def linkages(sample: Sample, count: int) -> Iterator[Proposal]:
     """Single linkage, with ever more rows needed to be a cluster."""
     sizes = {
-        "balanced linkage": max(sample.rows.sum() / (4 * count), 2),
+        "balanced linkage": sample.large_rows(count),
         "linkage": sample.least_rows,
         "fine linkage": 2,
     }
@@ -133,11 +133,17 @@ def kmeans(
     )
 
 
+def mixture_width(count: int, sample: Sample) -> int | None:
+    """The principal components of a mixture, if one is affordable."""
+    is_affordable = count * len(sample.nodes) <= MOST_MEMBERSHIPS // 8
+    return int(np.clip(2 * count, *MIXTURE_WIDTHS)) if is_affordable else None
+
+
 def mixture(points: Floats, view: View, start: Proposal) -> Proposal | None:
     sample, count = view.sample, int(start.labels.max()) + 1
-    if count * len(sample.nodes) > MOST_MEMBERSHIPS // 8:
+    if (width := mixture_width(count, sample)) is None:
         return None
-    used = np.s_[:, : int(np.clip(2 * count, *MIXTURE_WIDTHS))]
+    used = np.s_[:, :width]
     model, labels = fit_mixture(view.points[used], sample.weights, start.labels[sample.nodes])
     return Proposal(
         f"mixture from the {start.name}",

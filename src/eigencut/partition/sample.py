@@ -18,6 +18,10 @@ NODES_PER_CLUSTER = 50
 MOST_NODES = 20_000
 # A point beyond this multiple of nearly all the others' distances from the middle is drawn in.
 WILD = 4.0
+# Groups are plain to see if the gaps between them are this many times any gap within one.
+PLAIN_GAP = 2.0
+# A large group holds this share of an average cluster.
+LARGE_SHARE = 0.25
 
 
 @dataclass(frozen=True)
@@ -66,6 +70,24 @@ class Sample:
     def least_rows(self) -> float:
         """Chance clumps of outliers have up to about the logarithm of the number of rows."""
         return max(float(np.log(self.rows.sum())), 2.0)
+
+    def plain_groups(self, count: int) -> Labels | None:
+        """The `count` groups, if wide gaps leave no doubt of them."""
+        large = self.large_rows(count)
+        for least in (self.least_rows, max(large, self.least_rows)):
+            if (labels := self.tree.cut(count, least)) is None:
+                break
+            first, second = labels[self.tree.ends.T]
+            # A few outliers may hang on to a large group, but a small one must be tight itself.
+            hangs_on = (np.bincount(labels, self.rows) >= large)[first] & (self.tree.sides < least)
+            lengths = self.tree.lengths
+            within = lengths.max(where=(first == second) & ~hangs_on, initial=self.tree.usual)
+            if lengths[first != second].min() > PLAIN_GAP * within:
+                return labels
+        return None
+
+    def large_rows(self, count: int) -> float:
+        return max(LARGE_SHARE * self.rows.sum() / count, 2)
 
     @cached_property
     def _frame(self) -> tuple[Floats, float]:

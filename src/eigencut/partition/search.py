@@ -3,25 +3,26 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
 from eigencut.compute.threads import map_blocks
 from eigencut.compute.types import Floats, Labels
 from eigencut.graph.graph import components, contract
-from eigencut.partition import balanced_cut, proposals
+from eigencut.partition import balanced_cut, proposals, steering
+from eigencut.partition.constraints import Constraints
 from eigencut.partition.field import Field
 from eigencut.partition.judge import Contest
 from eigencut.partition.jury import Jury
 from eigencut.partition.measures import of_partitions
+from eigencut.partition.moves import fixed_generators
 from eigencut.partition.nodes import Nodes
 from eigencut.partition.proposals import Proposal
 from eigencut.partition.rounding import with_count
 from eigencut.partition.sample import Sample
 from eigencut.partition.views import View, views_of
 
-# Groups are plain to see if the gaps between them are this many times any gap within one.
-PLAIN_GAP = 2.0
 # The views that get a graph and a cut of their own.
 CUT_VIEWS = ["locally whitened", "whitened"]
 
@@ -38,14 +39,30 @@ class Verdict:
     jury: Jury | None = None
 
 
+class Offer(NamedTuple):
+    """The proposals, their contest unless the answer is certain, and the views of any points."""
+
+    made: list[Proposal]
+    contest: Contest | None = None
+    views: dict[str, View] | None = None
+
+
 def search(
-    nodes: Nodes, count: int, runs: int, rng: np.random.Generator, least_rows: int = 0
+    nodes: Nodes,
+    count: int,
+    runs: int,
+    rng: np.random.Generator,
+    least_rows: int = 0,
+    constraints: Constraints | None = None,
 ) -> Verdict:
     """Find the best partition into `count` clusters, from `runs` of each proposal.
 
-    One with a cluster of under `least_rows` wins only if all have one.
+    Only runs after the first draw on `rng`. A proposal with a cluster of under `least_rows`
+    wins only if all have one.
     """
-    made, contest = propose(nodes, count, runs, rng)
+    made, contest, _ = offer = propose(nodes, count, runs, rng, constraints)
+    if constraints is not None:
+        return _steered(nodes, offer, constraints)
     if contest is None:
         return Verdict(made[0].labels, {made[0].name: 1.0}, np.ones(count))
     credit = contest.credit()
@@ -75,33 +92,50 @@ def stability_of(nodes: Nodes, labels: Labels) -> Floats:
     return Field.of([labels, *rivals], nodes.rows).recurrence(0)[1:].mean(axis=0)
 
 
+def _steered(nodes: Nodes, offer: Offer, constraints: Constraints) -> Verdict:
+    partitions = [one.finish() if one.finish else one.labels for one in offer.made]
+    count = int(offer.made[0].labels.max()) + 1
+    partitions = [with_count(count, labels, nodes.spectrum.vectors) for labels in partitions]
+    credit = np.ones(1) if offer.contest is None else offer.contest.credit()
+    view = offer.views[CUT_VIEWS[0]] if offer.views else None
+    labels = steering.steer(nodes, partitions, credit, constraints, view)
+    labels = steering.filled(nodes, labels, count, constraints)
+    field = Field.of([labels, *partitions], nodes.rows)
+    credit = steering.reconsidered(credit, field.of_nodes(constraints.nodes)[1:], constraints)
+    order = np.argsort(-field.agreement[0, 1:], kind="stable")
+    ranking = {offer.made[place].name: float(field.agreement[0, 1 + place]) for place in order}
+    return Verdict(labels, {"steered vote": 1.0} | ranking, credit @ field.recurrence(0)[1:])
+
+
 def propose(
-    nodes: Nodes, count: int, runs: int, rng: np.random.Generator
-) -> tuple[list[Proposal], Contest | None]:
-    """The proposals, and their contest unless the answer is certain."""
+    nodes: Nodes,
+    count: int,
+    runs: int,
+    rng: np.random.Generator,
+    constraints: Constraints | None = None,
+) -> Offer:
     parts = components(nodes.graph)
     if count == len(parts):
-        return [Proposal("single nodes", np.arange(count, dtype=np.int32))], None
+        return Offer([Proposal("single nodes", np.arange(count, dtype=np.int32))])
     if count == parts.max() + 1:
-        return [Proposal("components", parts)], None
+        return Offer([Proposal("components", parts)])
     supernodes = balanced_cut.supernodes(nodes.graph, nodes.spectrum, count)
     if nodes.points is None:
         views, tasks = None, _graph_tasks(nodes, supernodes, count)
     else:
         sample = Sample.of(nodes.points, nodes.rows, supernodes, count)
-        gaps = sample.tree.gaps(sample.least_rows)[count - 2 : count - 1]
-        if (gaps > PLAIN_GAP).any():
-            labels = sample.tree.cut(count, sample.least_rows)
-            assert labels is not None
-            return [Proposal("linkage", labels[sample.owner])], None
-        views = views_of(sample)
+        if (labels := sample.plain_groups(count)) is not None:
+            return Offer([Proposal("linkage", labels[sample.owner])])
+        views = views_of(sample, None if constraints is None else nodes.points[constraints.pairs])
         tasks = _point_tasks(nodes, nodes.points, views, supernodes, count)
-    tasks, generators = tasks * runs, rng.spawn(len(tasks) * runs)
+    generators = [*fixed_generators(len(tasks)), *rng.spawn(len(tasks) * (runs - 1))]
+    tasks *= runs
     results = map_blocks(lambda one: tasks[one.start](generators[one.start]), len(tasks), 1)
     made = [_whole(one, count, nodes, views) for some in results for one in some if one]
     field = Field.of([one.labels for one in made], nodes.rows)
     measures = of_partitions(field, nodes, contract(nodes.graph, field.atoms), views, CUT_VIEWS)
-    return made, Contest(f"{nodes.kind}/proposals", [one.name for one in made], field, measures)
+    names = [one.name for one in made]
+    return Offer(made, Contest(f"{nodes.kind}/proposals", names, field, measures), views)
 
 
 def _whole(one: Proposal, count: int, nodes: Nodes, views: dict[str, View] | None) -> Proposal:

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from eigencut.compute.types import Floats, Indices, Labels
+from eigencut.compute.types import Floats, Labels
 from eigencut.graph import affinity
 from eigencut.graph.graph import Graph
 from eigencut.neighbors.dense_search import Neighbours, exact_neighbours
@@ -17,6 +17,8 @@ from eigencut.partition.sample import Sample
 # Whitening adds this share of the mean variance to each, so that flat directions stay flat.
 LOCAL_RIDGE = 0.02
 GLOBAL_RIDGE = 0.001
+# A direction with this share of the greatest variance holds only rounding.
+FLAT = 1e-11
 # The points whose neighbours give the local covariance.
 LOCAL_PROBES = 1200
 # Nearest points of the sample that vote on another's label.
@@ -61,26 +63,37 @@ def _axes(offsets: Floats) -> tuple[Floats, Floats]:
     return variances[::-1].clip(0) / (variances.mean() + 1e-300), axes[:, ::-1]
 
 
-def _local_whitener(points: Floats, pairs: Indices) -> Floats:
-    """Neighbours differ along the directions in which a cluster itself varies."""
-    variances, axes = _axes(unit_rows(points[pairs[:, 0]] - points[pairs[:, 1]]))
+def _local_whitener(steps: Floats, known_steps: Floats) -> Floats:
+    """Neighbours differ along the directions in which a cluster itself varies.
+
+    So do points known to belong together, which count for up to as much if there are enough.
+    """
+    say = np.sqrt(len(steps) / (len(known_steps) + 2 * steps.shape[1]))
+    variances, axes = _axes(np.vstack([unit_rows(steps), say * unit_rows(known_steps)]))
     return axes / np.sqrt(variances + LOCAL_RIDGE)
 
 
-def views_of(sample: Sample) -> dict[str, View]:
-    """Each view's features are its principal components, greatest first."""
+def views_of(sample: Sample, pairs: Floats | None = None) -> dict[str, View]:
+    """Each view's features are its principal components. `pairs` of points belong together."""
     points, shares = sample.tame_points, sample.weights / sample.weights.sum()
     mean = shares @ points
     offsets = (points - mean) * np.sqrt(shares)[:, None]
     variances, axes = _axes(offsets)
+    axes = axes[:, : max(np.count_nonzero(variances > FLAT * variances[0]), 1)]
+    variances = variances[: axes.shape[1]] / (variances[: axes.shape[1]].mean() + 1e-300)
+    points, offsets = points @ axes, offsets @ axes
+    known = points[:0]
+    if pairs is not None:
+        known = (sample.tamed(pairs[:, 0]) - sample.tamed(pairs[:, 1])) @ axes
     # Neighbours found after one whitening are truer ones for the second.
-    once = np.ascontiguousarray(points @ _local_whitener(points, sample.tree.ends), np.float32)
+    ends = points[sample.tree.ends]
+    once = np.ascontiguousarray(
+        points @ _local_whitener(ends[:, 0] - ends[:, 1], known), np.float32
+    )
     asking = np.arange(0, len(once), len(once) // LOCAL_PROBES + 1)
     nearest = exact_neighbours(once[asking], once, min(3, len(once))).index[:, 1:]
-    local = _local_whitener(
-        points, np.column_stack([asking.repeat(nearest.shape[1]), nearest.ravel()])
-    )
-    local = local @ _axes(offsets @ local)[1]
+    local = _local_whitener(np.concatenate(points[nearest.T] - points[asking]), known)
+    local = axes @ local @ _axes(offsets @ local)[1]
     whole = axes / np.sqrt(variances + GLOBAL_RIDGE)
     transforms: dict[str, Callable[[Floats], Floats]] = {
         "principal": lambda points: (points - mean) @ axes,

@@ -1,0 +1,23 @@
+"""What a caller knows of some rows."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from eigencut.compute.types import Indices, Labels
+from eigencut.graph.network import Network
+
+
+@dataclass(frozen=True)
+class Knowledge:
+    """Each of the `rows` has a place in `classes`, or -1. Pairs are places in `rows`.
+
+    Rows that an earlier fit was given are gone, and `locate` finds their nodes instead.
+    """
+
+    rows: Indices
+    codes: Labels
+    classes: list[Any]
+    together: Indices
+    apart: Indices
+    locate: Callable[[Network], Indices] | None = None
