@@ -2,11 +2,13 @@
 
     python benchmarks/large.py --mnist PATH/mnist.npz
     python benchmarks/large.py rings workers --scale 0.1
+    python benchmarks/large.py billion --folder /large/disk
 
 Each target runs in a process of its own, on files written just before, which are therefore in the
 page cache. Allocated memory is anonymous resident memory, sampled every 10 ms: it leaves out the
 mapped file, which the system can drop at any time. Needs Linux, dask-ml, 8 GB of free disk and,
-to generate the embeddings, 16 GB of memory.
+to generate the embeddings, 16 GB of memory. `billion` runs only when named. It needs 9 GB of disk
+and 4 GB of memory for the labels, and 13 GB for its file to stay in the page cache as well.
 """
 
 import argparse
@@ -30,6 +32,8 @@ import eigencut
 MB = 2**20
 CAP_BYTES = 2 * 10**9
 BATCH_ROWS = 1_000_000
+# Enough for a fit to sample, and so to load the kernels of the labelling pass too.
+WARM_UP_ROWS = 300_000
 WORKER_CHUNK_ROWS = 500_000
 ESTIMATE_ROWS, ESTIMATE_WORKERS = 10**9, 100
 
@@ -72,12 +76,13 @@ def fit(X, k):
 
 def write_rings(folder, n):
     X = np.lib.format.open_memmap(folder / "X.npy", "w+", np.float32, (n, 2))
-    rng, y = np.random.default_rng(0), np.empty(n, np.int8)
+    y = np.lib.format.open_memmap(folder / "y.npy", "w+", np.int8, (n,))
+    rng = np.random.default_rng(0)
     for start in range(0, n, BATCH_ROWS):
         rows = slice(start, start + BATCH_ROWS)
         X[rows], y[rows] = workloads.rings(len(y[rows]), rng)
     X.flush()
-    np.save(folder / "y.npy", y)
+    y.flush()
 
 
 def write_embeddings(folder, n):
@@ -93,30 +98,41 @@ def fit_file(folder, n_rows=None, cap=None):
         resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
     X, y = (np.load(folder / name, mmap_mode="r")[:n_rows] for name in ("X.npy", "y.npy"))
     k = int(y.max()) + 1
-    fit(X[:20_000], k).predict(X[:100])  # loads the kernels
+    fit(X[:WARM_UP_ROWS], k).predict(X[:100])
     with measured() as cost:
         labels = fit(X, k).labels_
     beyond_labels = cost["peak"] - cost["before"] - labels.nbytes / MB
     return cost | {"accuracy": accuracy(y, labels), "beyond_labels": beyond_labels}
 
 
-def rings(folder, options):
-    n = int(1e8 * options.scale)
+def rings_against_fewer(folder, n, fewer, most_seconds):
+    """Time may grow a tenth faster than the rows."""
     apart(write_rings, folder, n)
-    full, tenth = apart(fit_file, folder), apart(fit_file, folder, n // 10)
+    full, part = apart(fit_file, folder), apart(fit_file, folder, n // fewer)
+    in_time = f"<= {most_seconds} s, " if most_seconds < np.inf else ""
     yield (
         f"{n:,} rows of `rings` from a .npy file",
-        "accuracy >= 0.999, <= 30 s, <= 600 MB beyond the labels",
+        f"accuracy >= 0.999, {in_time}<= 600 MB beyond the labels",
         f"{full['accuracy']:.4f}, {full['seconds']:.1f} s, {full['beyond_labels']:.0f} MB",
-        full["accuracy"] >= 0.999 and full["seconds"] <= 30 and full["beyond_labels"] <= 600,
+        full["accuracy"] >= 0.999
+        and full["seconds"] <= most_seconds
+        and full["beyond_labels"] <= 600,
     )
-    growth = full["seconds"] / tenth["seconds"]
+    growth, most = full["seconds"] / part["seconds"], fewer + fewer // 10
     yield (
-        f"The same, against {n // 10:,} rows",
-        "<= 11x the time",
-        f"{growth:.1f}x ({tenth['seconds']:.1f} s and {tenth['beyond_labels']:.0f} MB for those)",
-        growth <= 11,
+        f"The same, against {n // fewer:,} rows",
+        f"<= {most}x the time",
+        f"{growth:.1f}x ({part['seconds']:.2f} s and {part['beyond_labels']:.0f} MB for those)",
+        growth <= most,
     )
+
+
+def rings(folder, options):
+    return rings_against_fewer(folder, int(1e8 * options.scale), 10, 30)
+
+
+def billion(folder, options):
+    return rings_against_fewer(folder, int(1e9 * options.scale), 100, np.inf)
 
 
 def embeddings(folder, options):
@@ -239,14 +255,14 @@ def workers(folder, options):
     )
 
 
-TARGETS = {target.__name__: target for target in (rings, embeddings, peer, workers)}
+TARGETS = {target.__name__: target for target in (rings, embeddings, peer, workers, billion)}
 
 
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("targets", nargs="*", help=f"any of {', '.join(TARGETS)}; by default all")
+    parser.add_argument("targets", nargs="*", help=f"any of {', '.join(TARGETS)}")
     parser.add_argument("--scale", type=float, default=1, help="the share of the rows to use")
     parser.add_argument("--mnist", help="an .npz file of X and y; without it, MNIST is left out")
     parser.add_argument("--folder", help="where to write the data, which is then deleted")
@@ -255,7 +271,7 @@ def main():
         parser.error(f"unknown target: {', '.join(unknown)}")
     options.notes = []
     print("| Work | Target | Measured | Met |\n| --- | --- | --- | --- |", flush=True)
-    for name in options.targets or TARGETS:
+    for name in options.targets or [name for name in TARGETS if name != "billion"]:
         with tempfile.TemporaryDirectory(dir=options.folder) as folder:
             for *cells, met in TARGETS[name](Path(folder), options):
                 verdict = "scaled down" if options.scale < 1 else "yes" if met else "**no**"

@@ -8,11 +8,13 @@ sweep.py --only scaling    one of them
 import tempfile
 import time
 import tracemalloc
+from copy import copy
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 from methods import METHODS
+from sklearn.base import clone
 from sklearn.manifold import SpectralEmbedding
 from sklearn.metrics import adjusted_rand_score
 from sweep_inputs import make
@@ -132,6 +134,46 @@ def estimators(options):
     )
 
 
+def later_steps(model, X, y):
+    """The calls that follow a fit, or replace it, by name."""
+    known = np.where(np.arange(len(y)) < 15, y, -1)
+    return {
+        "Fit": lambda: clone(model).fit(X),
+        "Outliers": lambda: clone(model).set_params(outliers=True).fit(X),
+        "Least size": lambda: clone(model).set_params(min_cluster_size=20).fit(X),
+        "Known labels": lambda: clone(model).fit(X, known_labels=known),
+        "Suggest": lambda: model.suggest(10),
+        "Update": lambda: copy(model).partial_fit(X),
+        "Recut": lambda: model.recut(25),
+        "Split": lambda: model.split(0),
+        "Merge": lambda: model.merge([0, 1]),
+        "Probabilities": lambda: np.asarray(model.predict_proba(X)),
+        "Outlier score": lambda: np.asarray(model.outlier_score(X)),
+    }
+
+
+def steps(options):
+    def rows(kind, n_columns):
+        seconds = None
+        for n_rows in (1000, 100_000, 1_000_000):
+            X, y = make("pandas" if kind == "table" else kind, n_rows, n_columns, 5)
+            is_table = kind == "table"
+            model = (
+                eigencut.TableClustering(5, random_state=0) if is_table else default_model(kind, 5)
+            )
+            calls = later_steps(model.fit(X), X, y)
+            before, seconds = seconds, np.array([seconds_of(call) for call in calls.values()])
+            growth = f"{(seconds / before).max():.1f}x" if n_rows == 1_000_000 else ""
+            yield [f"{n_rows:,} {kind}", *cells(seconds, np.nan)[:-2], growth]
+
+    inputs = {"float32": 20, "dask": 20, "table": 10, "text": 50_000, "graph": 0}
+    print_table(
+        "The tree, steering, outliers and updates on 5 clusters, in milliseconds",
+        ["Input", *later_steps(None, None, np.zeros(0)), "Worst growth, 10x rows"],
+        (row for each in inputs.items() for row in rows(*each)),
+    )
+
+
 def peak_bytes(call):
     tracemalloc.start()
     call()
@@ -177,4 +219,4 @@ def scaling(options):
 
 
 if __name__ == "__main__":
-    print_tables(__doc__, [features, estimators, scaling], needs_data=False)
+    print_tables(__doc__, [features, estimators, steps, scaling], needs_data=False)

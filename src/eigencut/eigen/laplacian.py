@@ -23,6 +23,8 @@ from eigencut.graph.graph import Graph
 
 # Edges to look ahead, so that a neighbour's row arrives from memory before it is needed.
 LOOK_AHEAD = 24
+# Values in a block of the dense products: its copies in float64 then stay in cache.
+DENSE_VALUES = 2**15
 
 
 @dataclass(frozen=True)
@@ -59,20 +61,33 @@ def _step(
 ) -> None:
     width, last_edge = vectors.shape[1], len(targets) - 1
     for node in range(first, stop):
-        for column in range(0, width, WIDTH):
-            own, total = load(vectors, node * width + column), fill(0.0)
+        scale = factors[0] / divisor[node]
+        shift = fill(factors[0] * usual - scale * mass[node])
+        plain = fill(factors[1] + scale * regulariser[node])
+        # Two sets of lanes share each reading of the edges.
+        for column in range(0, width, 2 * WIDTH):
+            second = WIDTH if column + WIDTH < width else 0
+            own, own_next = (
+                load(vectors, node * width + column),
+                load(vectors, node * width + column + second),
+            )
+            total = total_next = fill(0.0)
             for edge in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
                 ahead = np.uint64(min(np.int64(edge) + LOOK_AHEAD, last_edge))  # type: ignore[arg-type]
-                prefetch(vectors, targets[ahead] * width + column)
+                later, other = targets[ahead] * width + column, targets[edge] * width + column
+                weight = fill(weights[edge])
+                prefetch(vectors, later)
                 # Differences keep the small eigenvalues exact in float32.
-                gap = subtract(own, load(vectors, targets[edge] * width + column))
-                total = multiply_add(fill(weights[edge]), gap, total)
-            scale = factors[0] / divisor[node]
-            result = multiply_add(fill(factors[2]), load(out, node * width + column), fill(0.0))
-            shift = fill(factors[0] * usual - scale * mass[node])
-            plain = fill(factors[1] + scale * regulariser[node])
-            result = multiply_add(multiply_add(load(values, column), shift, plain), own, result)
-            store(out, node * width + column, multiply_add(fill(scale), total, result))
+                total = multiply_add(weight, subtract(own, load(vectors, other)), total)
+                if second:
+                    prefetch(vectors, later + WIDTH)
+                    gap = subtract(own_next, load(vectors, other + WIDTH))
+                    total_next = multiply_add(weight, gap, total_next)
+            for at in range(column, column + second + 1, WIDTH):
+                result = multiply_add(fill(factors[2]), load(out, node * width + at), fill(0.0))
+                result = multiply_add(multiply_add(load(values, at), shift, plain), own, result)
+                store(out, node * width + at, multiply_add(fill(scale), total, result))
+                own, total = own_next, total_next
 
 
 def laplacian_step(
@@ -117,7 +132,7 @@ class HostVectors:
     def __init__(self, graph: Graph, vectors: Floats) -> None:
         self.graph, self.vectors, self.spare = graph, vectors, aligned_zeros(*vectors.shape)
         # Each block yields square matrices, which together must stay smaller than the vectors.
-        self.block = max(rows_per_block(vectors.shape[1] ** 2), 8 * vectors.shape[1])
+        self.block = max(DENSE_VALUES // vectors.shape[1], 8 * vectors.shape[1])
 
     def advance(
         self, factors: tuple[float, float, float], by: Preconditioner | None = None
@@ -130,8 +145,9 @@ class HostVectors:
 
         def of_rows(rows: slice) -> Floats:
             plain, images = (block[rows].astype(np.float64) for block in (self.vectors, self.spare))
-            weighted = plain.T * self.graph.mass[rows]
-            return np.vstack([weighted @ plain, weighted @ images, weighted.sum(1)])
+            mass = self.graph.mass[rows]
+            weighted = (plain * mass[:, None]).T
+            return np.vstack([weighted @ plain, weighted @ images, mass @ plain])
 
         return np.sum(map_blocks(of_rows, len(self.graph), self.block), axis=0)
 

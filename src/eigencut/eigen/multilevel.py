@@ -150,7 +150,10 @@ def _from_core(
     graph: Graph, wanted: int, width: int, rng: np.random.Generator, backend: Backend
 ) -> Floats:
     """Solve among the best-linked nodes, and give each node the mean of its neighbours there."""
-    core = np.sort(np.argsort(graph.degree, kind="stable")[-int(CORE_SHARE * len(graph)) :])
+    size = int(CORE_SHARE * len(graph))
+    least = np.partition(graph.degree, -size)[-size]
+    above, level = np.flatnonzero(graph.degree > least), np.flatnonzero(graph.degree == least)
+    core = np.sort(np.append(above, level[len(above) - size :]))
     inner = regularised(Graph.of(graph.adjacency()[core][:, core]))
     vectors = solve(inner, wanted, width, CORE_TOLERANCE, rng, backend=backend).vectors
     padded, start = aligned_zeros(len(graph), width), aligned_zeros(len(graph), width)

@@ -7,10 +7,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from eigencut.compute.jit import kernel
+from eigencut.compute.lanes import WIDTH, prefetch
 from eigencut.compute.threads import map_blocks, rows_per_block
 from eigencut.compute.types import Floats, Indices, Labels, Mask, Sparse
 from eigencut.neighbors.distances import group_by
 from eigencut.neighbors.kmeans import group_totals
+
+NODES_AHEAD = 4
 
 
 @dataclass(frozen=True)
@@ -78,16 +81,24 @@ def _gather_edges(
     out_ends: Indices,
     out_degree: Floats,
 ) -> None:
-    end = 0
+    end, last = 0, len(members) - 1
     for row in range(len(member_starts) - 1):
         begin = end
-        for node in members[member_starts[row] : member_starts[row + 1]]:
-            for edge in range(starts[node], starts[node + 1]):
-                other = groups[targets[edge]]
-                if other != groups[node] and weights[edge] > 0:
-                    out_targets[end] = other
-                    end += sums[other] == 0
-                    sums[other] += weights[edge]
+        for member in range(member_starts[row], member_starts[row + 1]):
+            # A group's nodes lie scattered, and their edges would arrive late from memory.
+            node, soon = members[member], starts[members[min(member + NODES_AHEAD, last)]]
+            prefetch(starts, members[min(member + 2 * NODES_AHEAD, last)])
+            for line in (soon, soon + WIDTH):
+                prefetch(targets, line)
+                prefetch(weights, line)
+            own = np.uint32(groups[node])
+            for edge in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
+                other = np.uint32(groups[np.uint32(targets[edge])])
+                # Whether an edge leaves its group cannot be foreseen, so this does not branch.
+                weight = weights[edge] * np.float32(other != own)
+                out_targets[np.uint64(end)] = other
+                end += (sums[other] == 0) & (weight > 0)
+                sums[other] += weight
         for edge in range(begin, end):
             out_weights[edge] = sums[out_targets[edge]]
             out_degree[row] += sums[out_targets[edge]]

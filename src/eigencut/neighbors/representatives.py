@@ -214,11 +214,13 @@ def _condense(
     n_worst = int(WORST_SHARE * limit)
     seeds = weighted_sample(len(points), weights, limit - n_worst, rng)[0]
     index, order = index_points(points[seeds], backend=backend)
-    nearest = index.search(points, 1, 2, backend=backend)
+    others = np.delete(np.arange(len(points)), seeds)
+    nearest = index.search(points.take(others, 0), 1, 2, backend=backend)
     # A group that the draw missed is far from every seed, so its points become nodes themselves.
-    worst = np.setdiff1d(np.argsort(nearest.squared[:, 0])[len(points) - n_worst :], seeds)
+    worst = np.sort(others[np.argsort(-nearest.squared[:, 0])[:n_worst]])
     kept = np.concatenate([seeds[order], worst])
-    groups = nearest.index[:, 0].copy()
+    groups = np.empty(len(points), np.int32)
+    groups[others] = nearest.index[:, 0]
     groups[kept] = np.arange(len(kept))
     return group_means(points, weights, groups), group_totals(groups, weights), kept
 
