@@ -10,24 +10,12 @@ import pytest
 from sklearn.datasets import make_blobs
 
 from eigencut import load
-from eigencut.cli import main
 
 
 def customers(sizes, seed):
     centres = [[0, 0], [15, 15], [30, 0]][: len(sizes)]
     X, y = make_blobs(sizes, centers=centres, shuffle=False, random_state=seed)
     return pl.DataFrame(X, ["age", "spend"]), y.tolist()
-
-
-@pytest.fixture
-def run(tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-
-    def run(command, status=0):
-        assert main(command.split()) == status
-        return "".join(capsys.readouterr())
-
-    return run
 
 
 def test_a_table_gains_a_cluster(run):

@@ -51,6 +51,7 @@ def cluster(
     exclude: opt.Exclude = None,
     text: opt.Text = None,
     describe: opt.Describe = None,
+    known: opt.Known = None,
     weight: opt.Weight = None,
     scale: opt.Scale = None,
     graph: opt.Graph = False,
@@ -106,6 +107,7 @@ def cluster(
             use_rep,
             tuple(describe or ()),
             opt.weights(weight),
+            known,
         ),
         MethodChoice(
             method, {name: value for name, value in parameters.items() if value is not None}

@@ -3,12 +3,14 @@
 from collections import deque
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import eigencut
 from eigencut.cli.destinations import Destinations
 from eigencut.cli.features import Features, learn_features, reading_like, repeat_features
+from eigencut.cli.known import known_rows, row_name
 from eigencut.cli.methods import MethodChoice
 from eigencut.cli.outcome import Outcome
 from eigencut.cli.placement import connected, gathered, is_streamed, on_workers
@@ -41,11 +43,14 @@ def run_cluster(
     with showing_progress(), connected(scheduler):
         dataset = read_input(source, reading, destinations, seconds)
         with stage("preparing columns", seconds):
+            known = None if columns.known is None else known_rows(dataset, columns.known)
             features = placed(learn_features(dataset, columns), scheduler)
         model = method.for_table(columns) if features.table else method.estimator(features.is_graph)
-        with stage("clustering", seconds), in_option_terms():
-            labels = gathered(model.fit(features.input).labels_)
+        with stage("clustering", seconds), in_option_terms(partial(row_name, dataset)):
+            labels = gathered(model.fit(features.input, known_labels=known).labels_)
         outcome = Outcome(source, dataset, features, model, labels, True, seconds)
+        if known is not None:
+            outcome.suggest()
         write_rows(outcome, destinations)
         if destinations.model:
             if features.recipe:

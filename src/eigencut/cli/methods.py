@@ -22,7 +22,9 @@ class MethodChoice:
 
     def for_table(self, options: ColumnOptions) -> Any:
         clusterer = self.estimator(is_graph=False)
-        columns = {name: value for name, value in vars(options).items() if name != "use_rep"}
+        columns = {
+            name: value for name, value in vars(options).items() if name not in ("use_rep", "known")
+        }
         return eigencut.TableClustering(clusterer.n_clusters, **columns, clusterer=clusterer)
 
     def estimator(self, is_graph: bool) -> Any:

@@ -132,6 +132,10 @@ Describe = Annotated[
     list[str] | None,
     Option(metavar="A,B", help="Profile these columns, but do not cluster on them."),
 ]
+Known = Annotated[
+    str | None,
+    Option(metavar="COLUMN", help="Steer by the labels in this column. Empty is unknown."),
+]
 Weight = Annotated[
     list[str] | None,
     Option(metavar="COLUMN=W", help="Make a column count W times as much as one number."),

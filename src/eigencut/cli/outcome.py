@@ -10,11 +10,16 @@ from typing import Any
 import numpy as np
 
 from eigencut.cli.features import Features
+from eigencut.cli.known import row_name
 from eigencut.cli.placement import gathered, in_batches
+from eigencut.model.known_rows import with_classes
 from eigencut.report.count import choice_of_k
 from eigencut.sources.rows import tally
 from eigencut.tables.dataset import STANDARD_STREAM, Dataset
 from eigencut.tables.names import counted
+
+# A few minutes of labelling.
+_ROWS_SUGGESTED = 10
 
 
 @dataclass
@@ -34,6 +39,8 @@ class Outcome:
     levels: dict[int, np.ndarray] = field(default_factory=dict)
     # What an update did to the clusters.
     changes: list[dict[str, Any]] | None = None
+    # The rows most worth labelling next, as the file's user counts them.
+    suggested: list[int | str] = field(default_factory=list)
 
     @property
     def name(self) -> str:
@@ -54,6 +61,10 @@ class Outcome:
     @property
     def clusterer(self) -> Any:
         return self.model.clusterer_ if self.features.table else self.model
+
+    def suggest(self) -> None:
+        rows = self.model.suggest(_ROWS_SUGGESTED).tolist()
+        self.suggested = [row_name(self.dataset, row) for row in rows]
 
     def find_levels(self, how_many: int) -> None:
         best = self.clusterer._best_levels(how_many, None if self.is_fit else self.features.values)
@@ -111,6 +122,7 @@ class Outcome:
                 cluster["confidence"] = float(mean)
         if self.is_fit:
             return [each | clusters[each["cluster"]] for each in self.model.summary_]
+        clusters = with_classes(clusters, self.model.known_classes_)
         if table := self.features.table:
             sample = table.sample(self.labels)
             profile = sample.profile(table.preparation, self.labels[sample.rows], k)
@@ -136,6 +148,7 @@ class Outcome:
             "modularity": self.modularity,
             **(fit if self.is_fit else {}),
             **({} if self.changes is None else {"changes": self.changes}),
+            **({"suggested": self.suggested} if self.suggested else {}),
             "written": [str(path) for path in written],
             "seconds": self.seconds,
         }

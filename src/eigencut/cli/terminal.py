@@ -34,6 +34,7 @@ _COLUMNS = {
     "conductance": "{:.3f}",
     "stability": "{:.2f}",
 }
+_WORDED = {"known_class": "known class", "description": "what sets it apart"}
 
 
 def printable(text: str) -> str:
@@ -86,6 +87,9 @@ def print_outcome(outcome: Outcome, destinations: Destinations) -> None:
     clusters = outcome.clusters()
     opening = [f"{outcome.name}: {outcome.size}", *outcome.input_notes()]
     closing = [*outcome.writing_notes, *(f"Wrote {path}." for path in destinations.files)]
+    if outcome.suggested:
+        rows = ", ".join(map(str, outcome.suggested))
+        closing.insert(0, f"Most worth labelling next, best first: {outcome.unit}s {rows}.")
     if len(clusters) > _CLUSTERS_SHOWN:
         closing.insert(0, f"And {len(clusters) - _CLUSTERS_SHOWN:,} more: --json lists them all.")
     if n_outliers := outcome.n_outliers:
@@ -122,12 +126,13 @@ def new_table() -> Table:
 def _cluster_table(clusters: list[dict[str, Any]]) -> Table:
     table = new_table()
     shown = {key: form for key, form in _COLUMNS.items() if key in clusters[0]}
-    described = any("description" in cluster for cluster in clusters)
+    worded = [key for key in _WORDED if any(key in cluster for cluster in clusters)]
     for key in shown:
         table.add_column(key, justify="right", no_wrap=True)
-    if described:
-        table.add_column("what sets it apart", overflow="fold")
+    for key in worded:
+        table.add_column(_WORDED[key], overflow="fold")
     for cluster in clusters:
         figures = [form.format(cluster[key]) for key, form in shown.items()]
-        table.add_row(*figures, *[printable(cluster.get("description", ""))] * described)
+        words = ["" if cluster.get(key) is None else str(cluster[key]) for key in worded]
+        table.add_row(*figures, *map(printable, words))
     return table

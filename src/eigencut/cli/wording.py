@@ -2,11 +2,11 @@
 
 import sys
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from eigencut.cli.terminal import printable
-from eigencut.compute.errors import Parameter, Part, PythonOnly, Worded
+from eigencut.compute.errors import Parameter, Part, PythonOnly, RowNumbers, Worded
 
 OPTIONS = {
     "n_clusters": "-k",
@@ -30,26 +30,28 @@ _PHRASES = {
 
 
 @contextmanager
-def in_option_terms() -> Iterator[None]:
+def in_option_terms(row_name: Callable[[int], object] = str) -> Iterator[None]:
     """Name options in what an estimator raises or warns of."""
     with warnings.catch_warnings(record=True) as caught:
         try:
             yield
         except Worded as error:
-            raise ValueError(for_command_line(error)) from error
+            raise ValueError(for_command_line(error, row_name)) from error
     for line in dict.fromkeys(for_command_line(warning.message) for warning in caught):
         print(f"eigencut: warning: {printable(line)}", file=sys.stderr)
 
 
-def for_command_line(problem: Exception | str) -> str:
+def for_command_line(problem: Exception | str, row_name: Callable[[int], object] = str) -> str:
     if not isinstance(problem, Worded):
         return str(problem)
-    first, *others = map(_words, problem.parts)
+    first, *others = (_words(part, row_name) for part in problem.parts)
     return "".join([first.capitalize() if first in _PHRASES.values() else first, *others])
 
 
-def _words(part: Part) -> str:
+def _words(part: Part, row_name: Callable[[int], object]) -> str:
     match part:
+        case RowNumbers():
+            return part.named(row_name)
         case PythonOnly():
             return ""
         case Parameter(name, value) if (name, value) in _PHRASES:

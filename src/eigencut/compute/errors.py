@@ -3,8 +3,11 @@
 A message is a run of parts, so that the command line can name its own options in their place.
 """
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
+
+ROWS_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -30,7 +33,21 @@ class PythonOnly:
         return self.text
 
 
-Part = str | Parameter | PythonOnly
+@dataclass(frozen=True)
+class RowNumbers:
+    """Rows of X, from 0. The user of a file counts them otherwise."""
+
+    rows: Sequence[int]
+
+    def named(self, name: Callable[[int], object]) -> str:
+        more = f" and {len(self.rows) - ROWS_NAMED:,} more" * (len(self.rows) > ROWS_NAMED)
+        return ", ".join(str(name(int(row))) for row in self.rows[:ROWS_NAMED]) + more
+
+    def __str__(self) -> str:
+        return self.named(str)
+
+
+Part = str | Parameter | PythonOnly | RowNumbers
 
 DATA = Parameter("X")
 DEFAULT_METHOD = Parameter("method", "default", spelt="SpectralClustering")

@@ -178,7 +178,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         """For each cluster: its number, size, conductance, stability and typical rows' indices."""
         check_is_fitted(self)
         with self._working():
-            return self._model.summary()
+            return known_rows.with_classes(self._model.summary(), self.known_classes_)
 
     def predict(self, X: Any) -> Any:
         """Return each row's cluster. Training rows get `labels_`."""

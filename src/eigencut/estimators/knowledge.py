@@ -7,7 +7,7 @@ import numpy as np
 from eigencut.compute.errors import DATA, InputError, Parameter
 from eigencut.compute.types import Array, Indices, Mask
 from eigencut.graph.building import Source
-from eigencut.graph.knowledge import Knowledge
+from eigencut.graph.knowledge import Knowledge, LabelledRows
 
 UNKNOWN = ("", "-1", "-1.0")
 
@@ -20,17 +20,9 @@ def as_knowledge(labels: Any, must_link: Any, cannot_link: Any, source: Source) 
     )
     labelled, classes, codes = np.empty(0, np.int64), [], np.empty(0, np.int64)
     if labels is not None:
-        values = np.asarray(labels, object if isinstance(labels, list | tuple) else None)
-        if values.shape != (n_rows,):
-            raise InputError(
-                Parameter("known_labels"),
-                f" has shape {values.shape}, but ",
-                DATA,
-                f" has {n_rows} rows.",
-            )
-        labelled = np.flatnonzero(_is_known(values))
+        labelled, values = _labelled(labels, n_rows)
         places: dict[Any, int] = {}
-        codes = np.array([places.setdefault(one, len(places)) for one in values[labelled].tolist()])
+        codes = np.array([places.setdefault(one, len(places)) for one in values.tolist()])
         classes = [one.item() if isinstance(one, np.generic) else one for one in places]
         classes = [one if isinstance(one, str | int | float) else str(one) for one in classes]
     if not len(rows := np.unique(np.concatenate([labelled, together.ravel(), apart.ravel()]))):
@@ -43,6 +35,23 @@ def as_knowledge(labels: Any, must_link: Any, cannot_link: Any, source: Source) 
     return Knowledge(rows, every_code, classes, *pairs)
 
 
+def _labelled(labels: Any, n_rows: int) -> tuple[Indices, Array]:
+    """The rows whose label is known, and those labels."""
+    if isinstance(labels, LabelledRows):
+        is_known = _is_known(labels.values)
+        return labels.rows[is_known], labels.values[is_known]
+    values = np.asarray(labels, object if isinstance(labels, list | tuple) else None)
+    if values.shape != (n_rows,):
+        raise InputError(
+            Parameter("known_labels"),
+            f" has shape {values.shape}, but ",
+            DATA,
+            f" has {n_rows} rows.",
+        )
+    rows = np.flatnonzero(_is_known(values))
+    return rows, values[rows]
+
+
 def _is_known(values: Array) -> Mask:
     """-1, an empty text and any kind of missing value are unknown."""
     if values.dtype.kind in "biuf":
@@ -52,7 +61,8 @@ def _is_known(values: Array) -> Mask:
         [
             one is not None and str(one == one) == "True" and str(one).strip() not in UNKNOWN
             for one in values.tolist()
-        ]
+        ],
+        bool,
     )
 
 

@@ -125,18 +125,27 @@ class TableClustering(ClusterMixin, TransformerMixin, BaseEstimator):
         self.clusterer = clusterer
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **options: Any) -> Self:
-        """Prepare and cluster the rows of X. The rest is as for the clusterer's `fit`."""
+        """Prepare and cluster the rows of X. The rest is as for the clusterer's `fit`.
+
+        `known_labels` may also name a column, which is then not clustered on.
+        """
         return self._start("fit", X, sample_weight, **options)
 
     def _start(self, method: str, X: Any, sample_weight: Any, **options: Any) -> Self:
         with needs_extra("cli", "TableClustering"):
             from eigencut.tables.frames import is_pandas, table_of
+            from eigencut.tables.known import labelled_rows
             from eigencut.tables.prepared import PreparedTable
 
         clusterer, prepared = self._new_clusterer(), X
+        known = given if isinstance(given := options.get("known_labels"), str) else None
         if not isinstance(X, PreparedTable):
-            prepared = PreparedTable.learn(table_of(X), self._column_options())
+            prepared = PreparedTable.learn(
+                table_of(X), replace(self._column_options(), known=known)
+            )
         table = prepared.table
+        if known is not None:
+            options["known_labels"] = labelled_rows(table, known)
         weights = checks.as_weights(sample_weight, table.n_rows)
         getattr(clusterer, method)(prepared.values, sample_weight=weights, **options)
         self._recipe = {

@@ -4,8 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from eigencut.compute.types import Indices, Labels
+from eigencut.compute.types import Array, Indices, Labels
 from eigencut.graph.network import Network
+
+
+@dataclass(frozen=True)
+class LabelledRows:
+    """Known labels without a value for every row, of which a streamed table has too many."""
+
+    rows: Indices
+    values: Array
 
 
 @dataclass(frozen=True)

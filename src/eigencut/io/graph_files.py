@@ -67,4 +67,8 @@ def _as_matrix(graph: Any, identity: dict[str, Any], *name_attributes: str) -> M
             data.setdefault(weight, defaults[weight])
     weighting = f"weighted by {weight!r}" if weight else "unweighted"
     note = f"Read {counted(graph.number_of_edges(), 'edge')}, {weighting}."
-    return Matrix(adjacency_of(graph, weight=weight or "weight"), True, identity, (note,))
+    keys = dict.fromkeys(key for _, data in graph.nodes(data=True) for key in data)
+    attributes = {str(key): _node_values(graph, key) for key in keys}
+    return Matrix(
+        adjacency_of(graph, weight=weight or "weight"), True, identity, (note,), attributes
+    )

@@ -1,19 +1,18 @@
 """Known rows as constraints on nodes, and the colouring that honours them."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.sparse.csgraph import connected_components
 
-from eigencut.compute.errors import InputError, Parameter
+from eigencut.compute.errors import InputError, Parameter, PythonOnly, RowNumbers
 from eigencut.compute.types import Floats, Indices, Labels, Sparse
 from eigencut.graph.knowledge import Knowledge
 
 # Colouring is NP-hard, so the search gives up after this many steps back.
 MOST_RETREATS = 20_000
-ROWS_NAMED = 8
 
 
 @dataclass(frozen=True)
@@ -32,13 +31,14 @@ class Constraints:
         rows, codes = knowledge.rows, knowledge.codes
         if nodes.min() < 0:
             raise InputError(
-                f"Row {rows[nodes.argmin()]} is known, but it cannot be placed: "
-                "it is all zeros. Mark it as unknown."
+                "Row ",
+                RowNumbers([rows[nodes.argmin()]]),
+                " is known, but it cannot be placed: it is all zeros. Mark it as unknown.",
             )
         labelled, places = np.flatnonzero(codes >= 0), np.arange(len(rows))
         leaders = labelled[np.unique(codes[labelled], return_index=True)[1]]
         _, first, copy_of = np.unique(nodes, return_index=True, return_inverse=True)
-        joins = [
+        joins: list[Any] = [
             knowledge.together.T,
             [labelled, leaders[codes[labelled]]],
             [places, first[copy_of]],
@@ -48,9 +48,15 @@ class Constraints:
         if (clash := groups[apart[0]] == groups[apart[1]]).any():
             one, other = apart[:, clash.argmax()]
             raise InputError(
-                f"Rows {rows[one]} and {rows[other]} must be in different clusters, but known "
-                "labels, must-links or being copies put these rows in one: "
-                f"{_listed(rows[groups == groups[one]])}."
+                "Rows ",
+                RowNumbers([rows[one]]),
+                " and ",
+                RowNumbers([rows[other]]),
+                " must be in different clusters, but known labels",
+                PythonOnly(", must-links"),
+                " or being copies put these rows in one: ",
+                RowNumbers(rows[groups == groups[one]].tolist()),
+                ".",
             )
         conflicts = _matrix(groups[apart], groups.max() + 1)
         return cls(
@@ -127,7 +133,9 @@ class Constraints:
         leaders = np.unique(self.groups, return_index=True)[1]
         rows = self.knowledge.rows[np.sort(leaders[[group, *self._rivals(group)]])]
         return InputError(
-            f"Found no way to keep rows {_listed(rows)} apart as asked with ",
+            "Found no way to keep rows ",
+            RowNumbers(rows.tolist()),
+            " apart as asked with ",
             Parameter("n_clusters", count),
             ". Allow more clusters.",
         )
@@ -135,8 +143,3 @@ class Constraints:
 
 def _matrix(pairs: Indices, size: int) -> Sparse:
     return sp.csr_array((np.ones(pairs.shape[1]), tuple(pairs.astype(np.int32))), (size, size))
-
-
-def _listed(rows: Indices) -> str:
-    more = f" and {len(rows) - ROWS_NAMED:,} more" * (len(rows) > ROWS_NAMED)
-    return ", ".join(map(str, rows[:ROWS_NAMED])) + more

@@ -51,6 +51,8 @@ class ColumnOptions:
     use_rep: str | None = None
     describe: tuple[str, ...] = ()
     weights: dict[str, float] = field(default_factory=dict)
+    # The column of known labels.
+    known: str | None = None
 
 
 @dataclass(frozen=True)
@@ -105,9 +107,11 @@ class Table:
     def separator(self) -> str:
         return self.dialect.separator if self.dialect else NOT_DELIMITED
 
+    def file_row(self, row: int) -> int:
+        return row + 1 if self.file_rows is None else int(self.file_rows[row])
+
     def place(self, row: int, column: str) -> str:
-        number = row + 1 if self.file_rows is None else self.file_rows[row]
-        return f"Row {number}, column {column!r}"
+        return f"Row {self.file_row(row)}, column {column!r}"
 
 
 @dataclass(frozen=True)
@@ -119,6 +123,8 @@ class Matrix:
     # Columns that identify the rows in the output, such as node names.
     identity: dict[str, Any] = field(default_factory=dict)
     notes: tuple[str, ...] = ()
+    # Those of a graph's nodes, as text.
+    attributes: dict[str, list[str | None]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)

@@ -37,6 +37,13 @@ def find_columns(wanted: Iterable[str], names: list[str]) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def find_column(wanted: str, names: list[str]) -> str:
+    first, *others = find_columns([wanted], names)
+    if others:
+        raise ValueError(f"Give one column, not {wanted!r}.")
+    return first
+
+
 def match_columns(needed: list[str], names: list[str]) -> list[str]:
     """The real name of each column that a model needs."""
     real = _spellings(names)

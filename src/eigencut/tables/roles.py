@@ -20,7 +20,7 @@ from eigencut.tables.columns import (
     signal_among,
 )
 from eigencut.tables.dataset import COLUMNS, DESCRIBE, TEXT, ColumnOptions, Table
-from eigencut.tables.names import canonical, find_columns, words
+from eigencut.tables.names import canonical, find_column, find_columns, words
 from eigencut.tables.numbers import SAMPLE_ROWS, has_leading_zeros, sample
 from eigencut.tables.plain_numbers import with_plain_numbers
 
@@ -80,7 +80,12 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
         )
     described += _without([name for name, weight in weights.items() if not weight], excluded)
     weights = {name: weight for name, weight in weights.items() if weight}
-    excluded = excluded + described
+    known = [] if options.known is None else [find_column(options.known, names)]
+    if {*known} & {*chosen, *text, *weights}:
+        raise ValueError(
+            f"Column {known[0]!r} holds the known labels, so it cannot be clustered on."
+        )
+    excluded = excluded + known + described
     if chosen or text:
         found: dict[str, Column | str] = dict.fromkeys(names, "not chosen")
         found |= _read_chosen(table, _without(chosen, text + excluded))
@@ -93,7 +98,8 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
     revived = [name for name in weights if isinstance(found[name], str)]
     found |= _read_as_they_are(table, _without(revived, text + excluded))
     found |= {name: read_column(table, name, "text") for name in _without(text, excluded)}
-    found |= dict.fromkeys(excluded, "excluded") | dict.fromkeys(described, "described only")
+    found |= dict.fromkeys(excluded, "excluded") | dict.fromkeys(known, "the known labels")
+    found |= dict.fromkeys(described, "described only")
 
     left_out = {name: why for name, why in found.items() if isinstance(why, str)}
     used = [column for column in found.values() if isinstance(column, Column)]
