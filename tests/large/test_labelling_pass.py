@@ -1,5 +1,6 @@
 """The shortcuts of the labelling pass, and the groups that only it meets."""
 
+from copy import copy
 from dataclasses import replace
 from functools import cache
 
@@ -7,6 +8,7 @@ import dask.array as da
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from sklearn.base import clone
 from sklearn.datasets import make_circles
 from sklearn.metrics import adjusted_rand_score as agreement
 
@@ -66,6 +68,24 @@ class TestShortcuts:
                 np.testing.assert_array_equal(cut.set_params(n_jobs=n_jobs).predict(X), cut.labels_)
             for row in range(0, len(y), len(y) // 20):
                 assert cut.predict(X[row : row + 1])[0] == cut.labels_[row]
+
+    def test_a_large_update_has_shortcuts_of_its_own(self, make, monkeypatch):
+        monkeypatch.setattr("eigencut.model.labelling.SHORTCUT_ROWS_A_NODE", 0)
+        X, y, model = fitted(make)
+        updated = copy(model).partial_fit(X[:9000])
+        assert updated._network.space.shortcuts is not None
+        np.testing.assert_array_equal(updated.predict(X[:9000]), updated.labels_)
+        assert agreement(y[:9000], updated.labels_) > 0.98
+
+    def test_known_rows_keep_their_own_nodes(self, make, monkeypatch):
+        monkeypatch.setattr("eigencut.neighbors.representatives.MOST_SPARSE_NODES", 3000)
+        X, y, model = fitted(make)
+        known = np.where(np.arange(len(y)) < 60, y, -1)
+        known[0] = (y[0] + 1) % model.n_clusters_
+        steered = clone(model).fit(X, known_labels=known)
+        assert steered._network.space.shortcuts is not None
+        np.testing.assert_array_equal(steered._network.rows[steered._anchors[:60]], range(60))
+        assert agreement(known[:60], steered.labels_[:60]) == 1
 
     def test_the_likeliest_cluster_is_the_label(self, make):
         X, _, model = fitted(make)

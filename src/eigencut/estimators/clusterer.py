@@ -89,7 +89,9 @@ class Clusterer(ClusterMixin, SpectralEstimator):
             model, anchors, remote = attach(clustering, source.rows, source.sample_weight)
             if clustering.anchors is not None:
                 return clustering, model, anchors
-            if missed is not None or not len(missed := missed_rows(source, model.network, remote)):
+            is_again = missed is not None
+            missed = missed_rows(source, model.network, remote) if missed is None else missed
+            if is_again or not len(missed):
                 if source.known is not None:
                     return clustering, model, anchors
                 is_free = self.n_clusters == "auto"

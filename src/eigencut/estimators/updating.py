@@ -60,6 +60,7 @@ class UpdatingClusterer(Clusterer):
                     before, growth.homes(network.space, rows.backend), fresh
                 )
                 model = replace(succession.model, constraints=fresh.constraints)
+                model = model.with_shortcuts(rows)
                 anchors = kept(rows, model.anchor_rows(rows))
                 sizes = succession.earlier + tally(anchors, len(model.labels), weights)
                 self._keep_fit(replace(model, sizes=sizes), clustering, anchors, rows)

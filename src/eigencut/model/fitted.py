@@ -119,6 +119,11 @@ class Model:
     def probability_of_anchor(self) -> Floats:
         return self.probabilities.shares[:, 0] * (self.label_of_anchor >= 0)
 
+    def with_shortcuts(self, rows: Rows) -> "Model":
+        """The model, made quicker at anchoring that many rows."""
+        known = np.empty(0, np.int64) if self.constraints is None else self.constraints.nodes
+        return replace(self, network=with_shortcuts(self.network, self.labels, known, rows))
+
     def anchor_rows(self, rows: Rows) -> Any:
         if self.fence:
             return self.fence.anchor_rows(self.network, rows, self.voting_labels)
@@ -191,8 +196,8 @@ def attach(
     """Anchor all rows. Return the model, the anchors, and the rows that are far from all nodes."""
     model, anchors = clustering.model(np.append(clustering.network.weights, 0)), clustering.anchors
     remote = np.empty(0, np.int64)
-    if anchors is None and clustering.constraints is None:  # a shortcut might pass a known row over
-        model = replace(model, network=with_shortcuts(model.network, model.labels, rows))
+    if anchors is None:
+        model = model.with_shortcuts(rows)
     if anchors is None and not model.fence:
         anchors, remote = anchor_training_rows(model.network, rows, model.labels)
     else:

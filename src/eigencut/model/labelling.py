@@ -71,11 +71,15 @@ def _after_votes(located: Located, labels: Labels) -> Indices:
     return located.anchors
 
 
-def with_shortcuts(network: Network, labels: Labels, rows: Rows) -> Network:
-    """The network, with shortcuts for these labels if the rows are enough to repay them."""
+def with_shortcuts(network: Network, labels: Labels, known: Indices, rows: Rows) -> Network:
+    """The network, with shortcuts for these labels if the rows are enough to repay them.
+
+    The rows of `known` nodes still find those very nodes.
+    """
     if network.spacing is None or rows.shape[0] < SHORTCUT_ROWS_A_NODE * len(labels):
         return network
     inside = membership.is_inside(network.graph, labels)
+    inside[known] = False
     if (remoteness := Remoteness.of(network)) is not None:
         inside &= remoteness.usual_nodes
     space = network.space.with_shortcuts(labels, inside, network.spacing, rows.backend)

@@ -106,11 +106,11 @@ def _choose_with(
     space = chosen.space
     assert isinstance(space, DenseSpace)
     points, first, copies = np.unique(rows.take(added, space.projection), True, True, axis=0)
-    weights = np.bincount(copies, None if sample_weight is None else sample_weight[added])
+    own = np.bincount(copies, None if sample_weight is None else sample_weight[added])
     others = ~np.isin(chosen.rows, added)
     points = np.vstack([chosen.points[others], points])
     weights, numbers = (
-        np.append(chosen.weights[others], weights),
+        np.append(chosen.weights[others], own),
         np.append(chosen.rows[others], added[first]),
     )
     return indexed(space.projection, points, weights, numbers, rows.backend)

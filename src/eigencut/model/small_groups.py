@@ -55,6 +55,7 @@ def _far_groups(model: Model, missed: Indices) -> list[Indices]:
     if not is_group.any():
         return []
     points = network.space.points()
+    assert points is not None
     rest, groups = Panels.pack(points[~is_group[parts]]), []
     for part in np.flatnonzero(is_group):
         group = np.flatnonzero(parts == part)

@@ -43,7 +43,7 @@ def pack_panels(points: Floats, cell_sizes: Indices, panels: Floats, ids: Indice
 
 
 @kernel
-def _bound(sums: Floats, row: int, n_panels: int, count: int, farthest: float) -> float:
+def _bound(sums: Floats, row: int, n_panels: int, count: int, farthest: np.float32) -> np.float32:
     """A bound below which lie all of a row's distances that count, or 0 if none does."""
     least = fill(np.inf)
     for panel in range(n_panels):
@@ -56,7 +56,7 @@ def _bound(sums: Floats, row: int, n_panels: int, count: int, farthest: float) -
     value = farthest
     for _ in range(count):
         value, _, least = pop_least(least)
-    just_above = np.int32(np.float32(value).view(np.int32) + 1).view(np.float32)
+    just_above: np.float32 = np.int32(np.float32(value).view(np.int32) + 1).view(np.float32)
     return just_above if value < farthest else farthest
 
 

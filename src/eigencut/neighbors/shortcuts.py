@@ -30,7 +30,7 @@ MOST_SQUARE_NODES = 3
 
 @kernel
 def _look_up_squares(
-    points: Floats, low: Floats, per_unit: float, shape: Indices, nodes: Indices, out: Indices
+    points: Floats, low: Floats, per_unit: np.float32, shape: Indices, nodes: Indices, out: Indices
 ) -> None:
     for row in range(len(points)):
         square, inside = 0, True
@@ -68,7 +68,8 @@ class Grid:
         numbered = cls(low, side, np.arange(len(nearest), dtype=np.int32).reshape(shape))
         squares = numbered.look_up(points)
         usable &= np.bincount(squares + 1, minlength=len(usable) + 1)[1:] <= MOST_SQUARE_NODES
-        usable[squares[(squares >= 0) & (labels != labels[nearest[squares]])]] = False
+        needs_search = (reach == 0) | (labels != labels[nearest[squares]])
+        usable[squares[needs_search & (squares >= 0)]] = False
         return cls(low, side, np.where(usable, nearest, np.int32(-1)).reshape(shape))
 
     def look_up(self, points: Floats) -> Indices:

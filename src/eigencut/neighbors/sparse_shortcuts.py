@@ -72,7 +72,8 @@ def _best_match(
 
 @kernel
 def _size_class(size: int) -> int:
-    return max((np.float32(size).view(np.int32) >> 22) - 254, 0)
+    """Twice the logarithm to base two, roughly: a float's exponent and its first bit."""
+    return max(int(np.float32(size).view(np.int32) >> 22) - 254, 0)
 
 
 def _best_and_margin(scores: Floats) -> tuple[Labels, Floats]:

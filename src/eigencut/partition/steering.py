@@ -6,9 +6,9 @@ import numpy as np
 from scipy.special import gammaln, softmax
 
 from eigencut.compute.errors import InputError
-from eigencut.compute.lanes import WIDTH
+from eigencut.compute.lanes import WIDTH, aligned_zeros
 from eigencut.compute.types import Floats, Indices, Labels
-from eigencut.eigen.laplacian import aligned_zeros, laplacian_step
+from eigencut.eigen.laplacian import laplacian_step
 from eigencut.graph.graph import Graph, overlay
 from eigencut.neighbors.dense_search import exact_neighbours
 from eigencut.neighbors.kmeans import group_means
