@@ -23,7 +23,7 @@ from eigencut.graph.network import Network
 from eigencut.methods import default
 from eigencut.model import known_rows, levels, remoteness
 from eigencut.model.fitted import Clustering, Model, attach
-from eigencut.model.missed_groups import missed_rows, with_nodes_for
+from eigencut.model.missed_groups import missed_rows
 from eigencut.model.schema import Saved
 from eigencut.model.screening import Screen
 from eigencut.model.small_groups import with_small_groups
@@ -83,7 +83,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
     ) -> tuple[Clustering, Model, Any]:
         """Cluster and anchor the rows, and once more if that meets groups that have no nodes."""
         clustering = self._screened_cluster(
-            source if missed is None else with_nodes_for(missed, source)
+            source if missed is None else known_rows.with_nodes_for(missed, source)
         )
         with stage("labels", source.diagnostics.seconds):
             model, anchors, remote = attach(clustering, source.rows, source.sample_weight)

@@ -21,9 +21,11 @@ from eigencut.sources.rows import Rows
 
 
 def with_known_nodes(source: Source) -> Source:
-    if source.known is None:
-        return source
-    return replace(source, choose=partial(_choose_with, source.choose, source.known.rows))
+    return source if source.known is None else with_nodes_for(source.known.rows, source)
+
+
+def with_nodes_for(rows: Indices, source: Source) -> Source:
+    return replace(source, choose=partial(_choose_with, source.choose, rows))
 
 
 def _choose_with(

@@ -4,8 +4,7 @@ That pass grades each row by its remoteness. If the most remote hold a group wit
 it, the fit is made again with those rows among its nodes. `small_groups.py` makes it a cluster.
 """
 
-from dataclasses import dataclass, replace
-from functools import partial
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -14,12 +13,9 @@ from scipy.spatial.distance import cdist
 from eigencut.compute.types import Floats, Indices, Mask
 from eigencut.graph.building import Source
 from eigencut.graph.network import Network
-from eigencut.model.revision import indexed
 from eigencut.neighbors.dense_search import Neighbours, exact_neighbours
-from eigencut.neighbors.representatives import Representatives
 from eigencut.neighbors.spaces import DenseSpace
 from eigencut.sources.results import greatest, look_up
-from eigencut.sources.rows import Rows
 
 # A row is remote beyond this many times a spacing that this share of the nodes stay within.
 REMOTE_SPACINGS = 3.0
@@ -88,29 +84,3 @@ def missed_rows(source: Source, network: Network, remote: Indices) -> Indices:
     bands = APART * cdist(points[cores], points) / gaps[cores, None]
     close, in_moat = bands < 1, (bands >= 1) & (bands < 2)
     return remote[close[in_moat.sum(axis=1) <= MOST_IN_MOAT * close.sum(axis=1)].any(axis=0)]
-
-
-def with_nodes_for(added: Indices, source: Source) -> Source:
-    return replace(source, choose=partial(_choose_with, source.choose, added))
-
-
-def _choose_with(
-    choose: Any,
-    added: Indices,
-    rows: Rows,
-    sample_weight: Floats | None,
-    *rest: Any,
-    **options: Any,
-) -> Representatives:
-    chosen: Representatives = choose(rows, sample_weight, *rest, **options)
-    space = chosen.space
-    assert isinstance(space, DenseSpace)
-    points, first, copies = np.unique(rows.take(added, space.projection), True, True, axis=0)
-    own = np.bincount(copies, None if sample_weight is None else sample_weight[added])
-    others = ~np.isin(chosen.rows, added)
-    points = np.vstack([chosen.points[others], points])
-    weights, numbers = (
-        np.append(chosen.weights[others], own),
-        np.append(chosen.rows[others], added[first]),
-    )
-    return indexed(space.projection, points, weights, numbers, rows.backend)
