@@ -39,7 +39,7 @@ register_model(_LanesType)(lambda manager, kind: models.PrimitiveModel(manager, 
 def aligned_zeros(*shape: int) -> Floats:
     """float32 zeros that start on a cache line. Lanes that straddle two cost an extra fetch."""
     flat = np.zeros(math.prod(shape) + WIDTH, np.float32)
-    start = -flat.ctypes.data // flat.itemsize % WIDTH
+    start = -flat.__array_interface__["data"][0] // flat.itemsize % WIDTH
     return flat[start : start + len(flat) - WIDTH].reshape(shape)
 
 

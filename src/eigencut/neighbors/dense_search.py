@@ -55,11 +55,14 @@ class Panels:
     @classmethod
     def pack(cls, points: Floats, cell_sizes: Indices | None = None) -> Self:
         """Pack points that are sorted by cell."""
-        sizes = np.array([len(points)]) if cell_sizes is None else cell_sizes.astype(np.int64)
-        starts = np.zeros(len(sizes) + 1, np.int64)
-        np.cumsum((sizes + (WIDTH - 1)) // WIDTH, out=starts[1:])
-        values = aligned_zeros(starts[-1], points.shape[1], WIDTH)
-        ids = np.empty((starts[-1], WIDTH), np.int32)
+        if cell_sizes is None:
+            sizes, starts = np.array([len(points)]), np.array([0, -(-len(points) // WIDTH)])
+        else:
+            sizes = cell_sizes.astype(np.int64)
+            starts = np.append(0, np.cumsum((sizes + (WIDTH - 1)) // WIDTH))
+        n_panels = int(starts[-1])
+        values = aligned_zeros(n_panels, points.shape[1], WIDTH)
+        ids = np.empty((n_panels, WIDTH), np.int32)
         pack_panels(np.require(points, np.float32, ["C", "W"]), sizes, values, ids)
         return cls(values, ids, starts)
 

@@ -5,6 +5,7 @@ from functools import partial
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.cluster.hierarchy import leaves_list, ward
 
 from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.types import Array, Floats, Indices, Matrix, Sparse
@@ -34,6 +35,8 @@ MOST_SPARSE_NODES = 32_000
 PLANE_NODES = 12_000
 GROWTH = 2.5
 NODES_PER_CLUSTER = 60
+# Up to this many nodes, their vectors fit in the cache in any order.
+CACHED_NODES = 25_000
 # The share of the nodes given to the rows that the others represent worst.
 WORST_SHARE = 0.02
 # Rows that fit the principal components: enough for 48 of them, fewer if they are very wide.
@@ -233,6 +236,9 @@ def index_points(points: Floats, *, backend: Backend = HOST) -> tuple[CellIndex,
     some = points[:: max(len(points) // (16 * n_cells), 1)].copy()
     seeds = some[:: len(some) // n_cells]
     centres = lloyd(some, np.ones(len(some)), seeds, 3, backend=backend).points
+    # Near cells get near numbers, so that neighbours are in the cache together.
+    if len(points) > CACHED_NODES and len(centres) > 1:
+        centres = centres[leaves_list(ward(centres))]
     cells = assign(points, centres, backend=backend)
     order, starts = group_by(cells.labels, len(cells.points))
     return CellIndex(Panels.pack(cells.points), Panels.pack(points[order], np.diff(starts))), order
