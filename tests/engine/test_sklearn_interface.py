@@ -1,5 +1,7 @@
 """The estimators inside scikit-learn's tools, and its options with their meanings."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -14,21 +16,50 @@ from sklearn.metrics import pairwise_distances
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
+from sklearn.utils import ClassifierTags, estimator_checks
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from eigencut import GraphLearningClustering, SpectralClustering, SpectralEmbedding
+from eigencut import (
+    NHASC,
+    AutoencoderClustering,
+    GraphLearningClustering,
+    SpectralClustering,
+    SpectralEmbedding,
+)
 from eigencut.sources.rows import to_dense
 
 pytestmark = pytest.mark.filterwarnings("ignore:Graph is not fully connected")
 X, Y = blobs([120, 80, 50], 12 * np.eye(3) + 5)
 
 
+# These two take whatever has predict_proba for a classifier, and expect four classes of it.
+FOR_CLASSIFIERS = dict.fromkeys(
+    ["check_estimator_sparse_array", "check_estimator_sparse_matrix"], "assumes a classifier"
+)
+
+
 @parametrize_with_checks([SpectralClustering(), SpectralClustering(3), SpectralEmbedding()])
-def test_estimator_checks(estimator, check, monkeypatch):
-    # These two take whatever has predict_proba for a classifier, and ask for its classes.
-    if check.func.__name__ in ("check_estimator_sparse_array", "check_estimator_sparse_matrix"):
-        monkeypatch.delattr("eigencut.estimators.clusterer.Clusterer.predict_proba")
-    check(estimator)
+def test_estimator_checks(estimator, check):
+    if check.func.__name__ in FOR_CLASSIFIERS and hasattr(estimator, "predict_proba"):
+        with pytest.raises(AssertionError) as caught:
+            check(estimator)
+        assert "'multi_class'" in str(caught.value.__cause__)
+    else:
+        check(estimator)
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", FOR_CLASSIFIERS)
+@pytest.mark.parametrize(
+    "kind", [SpectralClustering, NHASC, GraphLearningClustering, AutoencoderClustering]
+)
+def test_the_sparse_checks_pass_given_what_they_assume(kind, name):
+    class WithFourClasses(kind):
+        def __sklearn_tags__(self):
+            return replace(super().__sklearn_tags__(), classifier_tags=ClassifierTags())
+
+    options = {"n_steps": 5} if kind is AutoencoderClustering else {}
+    getattr(estimator_checks, name)(kind.__name__, WithFourClasses(4, **options))
 
 
 @pytest.mark.parametrize(

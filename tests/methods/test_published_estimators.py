@@ -35,10 +35,12 @@ MOONS, MOON_LABELS = make_moons(400, noise=0.05, random_state=0)
 @pytest.mark.parametrize(
     "estimator", [NHASC(), GraphLearningClustering(2), AutoencoderClustering(2, n_steps=5)], ids=str
 )
-def test_scikit_learn_contract(estimator, monkeypatch):
+def test_scikit_learn_contract(estimator):
     # scikit-learn's sparse checks take whatever has predict_proba for a classifier.
-    monkeypatch.delattr("eigencut.estimators.clusterer.Clusterer.predict_proba")
-    results = check_estimator(estimator)
+    expected = ["check_estimator_sparse_array", "check_estimator_sparse_matrix"]
+    results = check_estimator(
+        estimator, expected_failed_checks=dict.fromkeys(expected, "assumes a classifier")
+    )
     assert sum(result["status"] == "passed" for result in results) > 40
 
 

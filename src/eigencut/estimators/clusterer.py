@@ -92,21 +92,24 @@ class Clusterer(ClusterMixin, SpectralEstimator):
             is_again = missed is not None
             missed = missed_rows(source, model.network, remote) if missed is None else missed
             if is_again or not len(missed):
-                if source.known is not None:
-                    return clustering, model, anchors
-                is_free = self.n_clusters == "auto"
-                most = getattr(self, "max_clusters", None) if is_free else model.n_clusters
-                return clustering, with_small_groups(model, missed, most), anchors
+                finer = with_small_groups(model, missed, self._most_clusters)
+                return clustering, finer if finer.honours_known_rows else model, anchors
         del anchors  # there may be no room for two sets
         source.diagnostics.warnings.clear()
         return self._cluster_all_rows(source, missed)
 
+    @property
+    def _most_clusters(self) -> int | None:
+        is_free = self.n_clusters == "auto"
+        return getattr(self, "max_clusters", None) if is_free else int(self.n_clusters)
+
     def _screened_cluster(self, source: Source, first_row: int = 0) -> Clustering:
         checks.check_choice("outliers", self.outliers, [True, False])
         if not self.outliers:
-            return known_rows.steered(self._cluster(source), source)
+            return known_rows.steered(self._cluster(source), source, self._most_clusters)
         screen = Screen(source.choose, first_row, [] if source.known is None else source.known.rows)
-        clustering = known_rows.steered(self._cluster(replace(source, choose=screen)), source)
+        clustering = self._cluster(replace(source, choose=screen))
+        clustering = known_rows.steered(clustering, source, self._most_clusters)
         # The fence alone says which rows are outliers, so that `predict` agrees.
         anchors = clustering.anchors if screen.fence.limits is None else None
         return replace(clustering, anchors=anchors, fence=screen.fence)
@@ -115,9 +118,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         if self.min_cluster_size is None:
             return model
         fewest = getattr(self, "min_clusters", 1) if self.n_clusters == "auto" else model.n_clusters
-        model = levels.with_least_size(model, int(self.min_cluster_size), fewest)
-        known_rows.require_honoured(model, self.min_cluster_size)
-        return model
+        return known_rows.with_least_size(model, int(self.min_cluster_size), fewest)
 
     def _keep_fit(self, model: Model, clustering: Clustering, anchors: Any, rows: Rows) -> None:
         # Rows on disk get one array: their labels overwrite their anchors.

@@ -18,6 +18,7 @@ from eigencut.graph.knowledge import Knowledge
 from eigencut.graph.network import Network
 from eigencut.model.fitted import Model
 from eigencut.model.growth import Growth, LaterRows
+from eigencut.model.known_rows import lasting_knowledge
 from eigencut.model.succession import Succession, change
 from eigencut.sources.graph_objects import is_graph_object
 from eigencut.sources.results import kept, tally
@@ -59,7 +60,7 @@ class UpdatingClusterer(Clusterer):
                 succession = self._succession(
                     before, growth.homes(network.space, rows.backend), fresh
                 )
-                model = replace(succession.model, constraints=fresh.constraints)
+                model = succession.model
                 model = model.with_shortcuts(rows)
                 anchors = kept(rows, model.anchor_rows(rows))
                 sizes = succession.earlier + tally(anchors, len(model.labels), weights)
@@ -85,17 +86,16 @@ class UpdatingClusterer(Clusterer):
         if names is not None:
             place = {node: at for at, node in enumerate(self.nodes_)}
             rows = np.array([place.get(names[row], -1) for row in rows])
-        known = before.constraints and replace(
-            before.constraints.knowledge, rows=rows[before.constraints.nodes]
-        )
-        if known and known.rows.min() < 0:
-            raise InputError(DATA, " lacks a node whose label or links were given to the fit.")
+        if (known := lasting_knowledge(before)) and before.constraints:
+            known = replace(known, rows=rows[before.constraints.nodes])
+            if known.rows.min() < 0:
+                raise InputError(DATA, " lacks a node whose label or links were given to the fit.")
         self._fit_source(replace(source, known=known))
         self._preparation, self.metadata_ = carried
         homes = np.append(self._training_anchors("partial_fit", self._model.labels), -1)[rows]
         with self._working():
             succession = self._succession(before, homes, self._model)
-        self._keep(replace(succession.model, constraints=self._model.constraints))
+        self._keep(succession.model)
         self._relabel()
         self._keep_candidates(self.candidates_)
         return succession
@@ -108,6 +108,6 @@ class UpdatingClusterer(Clusterer):
 
 def _carried(model: Model, homes: Callable[[Network], Indices]) -> Knowledge | None:
     """What steered the model, for a network in which its nodes have those `homes`."""
-    if (constraints := model.constraints) is None:
+    if (constraints := model.constraints) is None or (known := lasting_knowledge(model)) is None:
         return None
-    return replace(constraints.knowledge, locate=lambda network: homes(network)[constraints.nodes])
+    return replace(known, locate=lambda network: homes(network)[constraints.nodes])

@@ -75,6 +75,11 @@ class Model:
         return self.labels if self.fit_labels is None else self.fit_labels
 
     @property
+    def honours_known_rows(self) -> bool:
+        known = self.constraints
+        return known is None or not known.violations(self.labels[known.nodes])
+
+    @property
     def cluster_sizes(self) -> Floats:
         return group_totals(self.label_of_anchor + 1, self.sizes)[1:]
 

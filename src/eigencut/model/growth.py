@@ -11,6 +11,7 @@ from eigencut.compute.backend import Backend
 from eigencut.compute.errors import InputError, Parameter
 from eigencut.compute.types import Floats, Indices, Matrix
 from eigencut.model.fitted import Model
+from eigencut.model.known_rows import with_nodes
 from eigencut.model.revision import principal_axes
 from eigencut.neighbors.projection import LEAST_WIDTH, Projection
 from eigencut.neighbors.representatives import (
@@ -102,7 +103,7 @@ class Growth:
             kept, all_weights = weighted_sample(len(numbers), all_weights, most_sparse, rng)
             points = sp.vstack([self._earlier, *added], "csr")[kept]
             chosen = among_sparse(points, all_weights, numbers[kept], space.cosine, space.scale)
-            return replace(chosen, anchors=None)
+            return self._finished(chosen, len(kept) == len(numbers), rows.backend)
         assert isinstance(space, DenseSpace)
         projection, self._earlier = space.projection, space.points()
         if projection.axes is not None:
@@ -112,7 +113,17 @@ class Growth:
         added = latest.take(pool, partial(projection, backend=rows.backend))
         points, bounds = np.vstack([self._earlier, added]), (n_clusters, most_nodes, 0.0)
         chosen = among_points(projection, points, all_weights, numbers, *bounds, rng, rows.backend)
-        return replace(chosen, anchors=None)
+        return self._finished(chosen, chosen.anchors is not None, rows.backend)
+
+    def _finished(
+        self, chosen: Representatives, is_whole: bool, backend: Backend
+    ) -> Representatives:
+        """The nodes of known rows outlast sampling and condensing."""
+        if is_whole or self.model.constraints is None:
+            return replace(chosen, anchors=None)
+        network, known = self.model.network, np.unique(self.model.constraints.nodes)
+        parts = self._earlier[known], network.weights[known], network.rows[known]
+        return with_nodes(chosen, *parts, backend)
 
     def homes(self, space: Any, backend: Backend) -> Indices:
         """The node of the new `space` that stands for each of the model's."""

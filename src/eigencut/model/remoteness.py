@@ -50,7 +50,7 @@ def radii(squared: Floats, copies: Floats) -> Floats:
     return np.sqrt((np.where(shares > 0, squared, 0) * shares).sum(axis=1))
 
 
-def _radii_of(space: Space, backend: Backend, copies: Floats, count: int, block: Matrix) -> Floats:
+def radii_of(space: Space, backend: Backend, copies: Floats, count: int, block: Matrix) -> Floats:
     count = min(count, len(copies))
     if isinstance(space, DenseSpace):  # a label needs one near node, but a radius needs them all
         points = space.projection.for_search(block, backend)
@@ -68,7 +68,7 @@ def scores(network: Network, rows: Rows) -> Any:
     if network.spacing is None:
         measure, usual = _graph_measure(network, backend)
     else:
-        measure = partial(_radii_of, space, backend, copies, SCORED_ROWS)
+        measure = partial(radii_of, space, backend, copies, SCORED_ROWS)
         usual = float(np.sqrt(in_full(space, np.median(network.spacing) ** 2, 0))) + 1e-30
     return rows.map(lambda block: np.minimum(measure(block) / usual, MOST_SCORE).astype(np.float32))
 
@@ -113,5 +113,5 @@ class Fence:
         anchors = anchor_block(space, backend, labels, block)
         if self.limits is None:
             return anchors
-        inside = _radii_of(space, backend, copies, self.count, block) <= self.limits[anchors]
+        inside = radii_of(space, backend, copies, self.count, block) <= self.limits[anchors]
         return np.where(inside, anchors, np.int32(-1))

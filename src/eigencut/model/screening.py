@@ -14,7 +14,7 @@ import numpy as np
 from eigencut.compute.backend import Backend
 from eigencut.compute.types import Floats, Indices, Mask
 from eigencut.model import revision
-from eigencut.model.remoteness import Fence, copies_of, in_full, radii
+from eigencut.model.remoteness import Fence, copies_of, in_full, radii, radii_of
 from eigencut.neighbors.dense_search import Neighbours
 from eigencut.neighbors.projection import Projection
 from eigencut.neighbors.representatives import (
@@ -82,6 +82,11 @@ class Screen:
         count = min(count, len(chosen))
         index, squared = self._neighbours(chosen, rows, count)
         own = radii(squared, copies_of(chosen.weights)[index])
+        # The fence's search is rougher than that one, and must not lose a known row.
+        known = np.flatnonzero(np.isin(chosen.rows, self.known) & (chosen.rows >= self.first_row))
+        if len(known := known[np.argsort(chosen.rows[known])]):
+            measure = partial(radii_of, chosen.space, backend, copies_of(chosen.weights), count)
+            own[known] = np.maximum(own[known], rows.take(chosen.rows[known], measure))
         self.fence = Fence(count, np.maximum(limits, 1.01 * own).astype(np.float32))
         return chosen
 

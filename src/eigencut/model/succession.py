@@ -51,7 +51,8 @@ class Succession:
     ) -> "Succession":
         """`homes` is the node of `fresh` for each node of `before`, or -1.
 
-        The result has one of `counts` clusters, each of `least_rows`, as `fresh` has.
+        The result has one of `counts` clusters, each of `least_rows`, as `fresh` has, and
+        honours the same known rows.
         """
         graph, weights, placed = fresh.network.graph, fresh.network.weights, homes >= 0
         entries = before.network.weights[placed], (homes[placed], before.labels[placed])
@@ -64,7 +65,10 @@ class Succession:
         in_doubt = leaving_shares(graph, carried) > CHANGED * blur[names.clip(max=len(blur) - 1)]
         in_doubt |= weights.sum() >= CHANGED * held.sum()
         lasting = _reconciled(graph, weights, carried, labels, in_doubt, len(counts) > 1)
-        if int(lasting.max()) + 1 in counts and np.bincount(lasting, weights).min() >= least_rows:
+        fits = (
+            int(lasting.max()) + 1 in counts and np.bincount(lasting, weights).min() >= least_rows
+        )
+        if fits and replace(fresh, labels=lasting).honours_known_rows:
             labels = lasting
         appeared = _is_new(labels, held, weights)
         numbers = _numbers(_by_cluster(labels, held), appeared)

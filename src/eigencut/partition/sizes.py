@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from eigencut.compute.types import Floats, Labels
+from eigencut.compute.types import Floats, Indices, Labels
 from eigencut.neighbors.kmeans import group_means
 from eigencut.partition.nodes import Nodes
 
@@ -10,7 +10,9 @@ from eigencut.partition.nodes import Nodes
 TURNS_PER_CLUSTER = 20
 
 
-def filled_up(nodes: Nodes, labels: Labels, least_rows: int) -> Labels:
+def filled_up(
+    nodes: Nodes, labels: Labels, least_rows: int, fixed: Indices | None = None
+) -> Labels:
     """Let each small cluster take the nodes that cost least to move. Heavy nodes may defeat it.
 
     It is an auction: a cluster bids what it must, and those that it leaves short bid in turn.
@@ -27,6 +29,7 @@ def filled_up(nodes: Nodes, labels: Labels, least_rows: int) -> Labels:
         extra = there - (costs - bids[labels])
         order = np.argsort(extra, kind="stable")
         order = order[labels[order] != small]
+        order = order if fixed is None else order[~np.isin(order, fixed)]
         if turn >= TURNS_PER_CLUSTER * len(means):
             order = order[_running_totals(labels[order], nodes.rows[order]) <= spare[labels[order]]]
         taken = order[: np.searchsorted(nodes.rows[order].cumsum(), -spare[small]) + 1]
