@@ -149,7 +149,7 @@ def _telling_counts(costs: Floats, first: int, bottom: int, top: int) -> Iterato
 
 def _view_sweep(view: View, top: int, owner: Indices) -> Iterator[Level]:
     top = min(top, MOST_VIEW_CLUSTERS)
-    spectrum = balanced_cut.rough_spectrum(view.graph, top // 3 + 1, *fixed_generators(1))
+    spectrum = balanced_cut.rough_spectrum(view.graph, top // 3 + 1, fixed_generators(1)[0])
     supernodes = balanced_cut.supernodes(view.graph, spectrum, top, SUPERNODES_PER_CLUSTER)
     for level in _sweeps(view.graph, spectrum, supernodes, top, SWEEPS[:1]):
         yield Level("locally whitened cut", level.labels[owner])

@@ -61,7 +61,7 @@ def steer(
             f"their product must be at most {MOST_VOTES:,}."
         )
     at_known = np.array([labels[known] for labels in partitions])
-    best = partitions[reconsidered(credit, at_known, constraints).argmax()]
+    best = partitions[int(reconsidered(credit, at_known, constraints).argmax())]
     liking = constraints.table(best[known])
     liking.resize((liking.shape[0], count))
     colours = constraints.colours(liking.toarray())[constraints.groups]
