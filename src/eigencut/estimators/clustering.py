@@ -30,8 +30,8 @@ class SpectralClustering(AffinityOptions, UpdatingClusterer):
         does one from NetworkX or igraph. The others are scikit-learn's: "nearest_neighbors",
         "precomputed_nearest_neighbors", a kernel's name, or a function of two rows.
     metric : {"auto", "euclidean", "cosine"}
-        How rows are compared. "auto" is cosine for sparse X and Euclidean for dense X, except that
-        a named affinity keeps scikit-learn's meaning.
+        How rows are compared. "auto" is cosine for X that is sparse, or wide and nearly all zeros,
+        and otherwise Euclidean. A named affinity keeps scikit-learn's meaning.
     min_clusters, max_clusters : int
         Bounds for "auto". With no `max_clusters`, it looks as far as the evidence leads.
     min_cluster_size : int or None
@@ -69,6 +69,8 @@ class SpectralClustering(AffinityOptions, UpdatingClusterer):
         The probability of each row's own cluster.
     changes_ : list of dict
         What the last `partial_fit` did to the clusters.
+    known_classes_ : dict
+        The class of each cluster that holds rows of `known_labels`.
     n_clusters_ : int
     candidates_ : list of dict
         Cluster counts that really differ, each with its score and stability, best first.
