@@ -12,7 +12,7 @@ import numpy as np
 from eigencut.cli.features import Features
 from eigencut.cli.known import row_name
 from eigencut.cli.placement import gathered, in_batches
-from eigencut.model.known_rows import with_classes
+from eigencut.graph.knowledge import with_classes
 from eigencut.report.count import choice_of_k
 from eigencut.sources.rows import tally
 from eigencut.tables.dataset import STANDARD_STREAM, Dataset

@@ -19,6 +19,7 @@ from eigencut.estimators import checks
 from eigencut.estimators.base import SpectralEstimator, gone_rows_error
 from eigencut.estimators.knowledge import as_knowledge
 from eigencut.graph.building import Source
+from eigencut.graph.knowledge import with_classes
 from eigencut.graph.network import Network
 from eigencut.methods import default
 from eigencut.model import known_rows, levels, remoteness
@@ -181,7 +182,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         """For each cluster: its number, size, conductance, stability and typical rows' indices."""
         check_is_fitted(self)
         with self._working():
-            return known_rows.with_classes(self._model.summary(), self.known_classes_)
+            return with_classes(self._model.summary(), self.known_classes_)
 
     def predict(self, X: Any) -> Any:
         """Return each row's cluster. Training rows get `labels_`."""

@@ -29,3 +29,9 @@ class Knowledge:
     together: Indices
     apart: Indices
     locate: Callable[[Network], Indices] | None = None
+
+
+def with_classes(clusters: list[dict[str, Any]], classes: dict[int, Any]) -> list[dict[str, Any]]:
+    if not classes:
+        return clusters
+    return [each | {"known_class": classes.get(each["cluster"])} for each in clusters]

@@ -136,12 +136,6 @@ def lasting_knowledge(model: Model) -> Knowledge | None:
     )
 
 
-def with_classes(clusters: list[dict[str, Any]], classes: dict[int, Any]) -> list[dict[str, Any]]:
-    if not classes:
-        return clusters
-    return [each | {"known_class": classes.get(each["cluster"])} for each in clusters]
-
-
 def classes_by_cluster(model: Model) -> dict[int, Any]:
     """The class of most of each cluster's labelled rows."""
     if model.constraints is None or not (known := model.constraints.knowledge).classes:
