@@ -155,6 +155,11 @@ class TestMissedGroups:
         assert fit(X, 1).n_clusters_ == 1
         assert np.bincount(fit(X, 3, min_cluster_size=100).labels_).min() >= 100
 
+    def test_a_group_of_more_rows_than_are_looked_at(self, monkeypatch):
+        monkeypatch.setattr("eigencut.model.missed_groups.MOST_REMOTE", 20)
+        X, y = with_far_group(np.arange(7, 100_000, 4000))
+        np.testing.assert_array_equal(fit(X, 3).labels_ == 2, y == 2)
+
     def test_from_a_file_and_on_dask(self, tmp_path):
         X, _ = with_far_group(np.arange(7, 100_000, 4000))
         np.save(tmp_path / "X.npy", X)
@@ -171,6 +176,16 @@ class TestMissedGroups:
         model = fit(np.random.default_rng(0).standard_t(3, (100_000, width)), 2)
         assert _far_groups(model._model, np.empty(0, int)) == []
         assert len(fits) == 1
+
+
+@pytest.mark.parametrize("seed", [2, 3])
+def test_the_thin_edge_of_a_large_cluster_is_no_missed_group(seed, monkeypatch):
+    monkeypatch.setattr("eigencut.neighbors.representatives.POOL_ROWS", 30_000)
+    monkeypatch.setattr("eigencut.model.known_rows.with_nodes_for", lambda *_: pytest.fail())
+    rng = np.random.default_rng(seed)
+    y = rng.integers(3, size=3_000_000)
+    places = (1 + y + 0.13 * rng.normal(size=len(y))) * np.exp(2j * np.pi * rng.random(len(y)))
+    assert fit(places.view(float).reshape(-1, 2), 3).n_clusters_ == 3
 
 
 def test_greatest_keeps_the_first_of_equals_across_blocks(monkeypatch):

@@ -30,6 +30,8 @@ LEAST_GROUP = 10
 APART = 3
 # A band as wide around it may hold this share as many rows. In a cluster's tail it holds more.
 MOST_IN_MOAT = 0.1
+# Only remote rows are seen. For that band to be in sight, a group lies this many times as far out.
+IN_SIGHT = 2
 
 
 @dataclass(frozen=True)
@@ -50,13 +52,11 @@ class Remoteness:
     def usual_nodes(self) -> Mask:
         return self.spacing <= self.limit
 
-    def gaps(self, found: Neighbours) -> Floats:
-        gaps = np.maximum(np.sqrt(found.squared[:, 0]), self.spacing[found.index[:, 0]])
-        return np.where(found.index[:, 0] < 0, 0, gaps)
-
     def marks(self, found: Neighbours) -> Indices:
         """What to add to the rows' anchors: the number of nodes, times the grade."""
-        grades = 2 * np.log2(np.maximum(self.gaps(found), self.limit, dtype=float) / self.limit)
+        nearest = found.index[:, 0]
+        gaps = np.maximum(np.sqrt(found.squared[:, 0]), self.spacing[nearest], dtype=float)
+        grades = 2 * np.log2(np.where(nearest < 0, 1, gaps / self.limit).clip(1))
         return np.ceil(grades.clip(max=GRADES)).astype(np.int32) * np.int32(len(self.spacing))
 
     def unmarked(self, marked: Any) -> tuple[Any, Indices]:
@@ -78,9 +78,14 @@ def missed_rows(source: Source, network: Network, remote: Indices) -> Indices:
         return remote[:0]
     assert isinstance(space, DenseSpace)
     points = source.rows.take(remote, space.projection)
-    gaps = remoteness.gaps(space.search_points(points, 1, source.backend))
+    # Rows at a remote node in a cluster's tail are graded too, though they are near the cluster.
+    usual = space.points()[remoteness.usual_nodes]
+    gaps = np.sqrt(exact_neighbours(points, usual, 1).squared[:, 0])
     radii = np.sqrt(exact_neighbours(points, points, LEAST_GROUP).squared[:, -1])
-    cores = np.flatnonzero(APART * radii < gaps)
+    cores = np.flatnonzero(np.maximum(APART * radii, IN_SIGHT * remoteness.limit) < gaps)
     bands = APART * cdist(points[cores], points) / gaps[cores, None]
     close, in_moat = bands < 1, (bands >= 1) & (bands < 2)
-    return remote[close[in_moat.sum(axis=1) <= MOST_IN_MOAT * close.sum(axis=1)].any(axis=0)]
+    is_group = in_moat.sum(axis=1) < MOST_IN_MOAT * close.sum(axis=1)
+    if len(remote) == MOST_REMOTE:  # nearer rows were left out, and might fill the band
+        is_group &= (gaps[cores] > IN_SIGHT * gaps.min()) | close.all(axis=1)
+    return remote[close[is_group].any(axis=0)]
