@@ -2,10 +2,10 @@
 """The default method beside its peers: the tables of docs/benchmarks.md.
 
     run.py DATA                 every table
-    run.py DATA --only suites   one of them
+    run.py DATA --only peers    one of them
 
-DATA holds the folders real/, shapes/, sparse/ and graphs/. The peers come from PyPI: pyamg, evoc,
-genieclust and scikit-network.
+DATA holds a folder for each suite. The peers come from PyPI: umap-learn, igraph, faiss-cpu,
+networkit, genieclust and scikit-network.
 """
 
 import json
@@ -27,7 +27,7 @@ from eigencut import SpectralClustering
 def measure(options, workload, methods, seeds, *flags):
     """Each method's row from measure.py: the mean, if the workload is a folder."""
     path = options.data / workload
-    specs = sorted(path.glob("*.npz")) if path.is_dir() else [path if path.exists() else workload]
+    specs = sorted(path.iterdir()) if path.is_dir() else [path if path.exists() else workload]
     script = Path(__file__).with_name("measure.py")
     command = [sys.executable, script, *specs, "--json", "--data", options.data, *flags]
     command += ["--seeds", str(seeds), "--methods", *methods]
@@ -36,8 +36,8 @@ def measure(options, workload, methods, seeds, *flags):
 
 
 def speed(options):
-    def row(workload, peer, seeds):
-        ours, theirs = measure(options, workload, ["eigencut", peer], seeds).values()
+    def row(workload, peer, seeds, *flags):
+        ours, theirs = measure(options, workload, ["eigencut", peer], seeds, *flags).values()
         cells = [
             f"{run['acc']:.4f}, {run['seconds']:.2f} s, {run['mb']:.0f} MB"
             for run in (ours, theirs)
@@ -51,42 +51,36 @@ def speed(options):
         ]
 
     work = [
-        ("real/mnist.npz", "uspec", 5),
-        ("rings:1e7", "uspec", 1),
-        ("embeddings:1e6", "uspec", 1),
-        ("digits:1e6", "uspec", 3),
+        ("real/mnist.npz", "uspec", 7),
+        ("rings:1e7", "faiss_kmeans", 3),
+        ("embeddings:1e6", "faiss_kmeans", 3),
+        ("digits:1e6", "faiss_kmeans", 3),
         ("sparse/news20.npz", "sklearn_lobpcg", 1),
-        ("communities:1e6", "sklearn_lobpcg", 1),
+        ("communities:1e6", "networkit", 3, "--auto-k"),
     ]
     header = ["Work", "Eigencut: accuracy, time, memory", "Peer", "Its figures", "Speed-up"]
-    print_table("Large inputs, k given", header, (row(*item) for item in work))
+    print_table("Large inputs", header, (row(*item) for item in work))
 
 
-def suites(options):
-    def rows(folder, peer, *flags):
-        for name, run in measure(
-            options, folder, ["eigencut", peer], options.seeds, *flags
-        ).items():
-            k = f"automatic, right on {run['k_right']:.0%}" if flags else "given"
-            yield [
-                folder,
-                name,
-                k,
-                f"{run['acc']:.3f}",
-                f"{run['ari']:.3f}",
-                f"{run['seconds']:.3f}",
-            ]
+def peers(options):
+    """Eigencut's own figures on the suites are held-out ones, from held_out.py."""
 
+    def row(folder, names, *flags):
+        runs = measure(options, folder, names, 1, *flags)
+        figures = ", ".join(f"{name} {run['ari']:.3f}" for name, run in runs.items())
+        return [folder, "automatic" if flags else "given", figures]
+
+    strongest = ["umap_kmeans", "mixture", "best_kmeans"]
+    dense = ["real", "tables", "signals", "cells", "embeddings"]
     work = [
-        ("real", "kmeans"),
-        ("shapes", "genie"),
-        ("sparse", "kmeans"),
-        ("graphs", "sknetwork"),
-        ("shapes", "hdbscan", "--auto-k"),
-        ("real", "evoc", "--auto-k"),
+        *((folder, strongest) for folder in [*dense, "mixed"]),
+        ("sparse", ["umap_kmeans"]),
+        ("graphs", ["sknetwork"]),
+        ("shapes", ["genie"]),
+        *((folder, ["leiden"], "--auto-k") for folder in [*dense, "mixed", "sparse", "graphs"]),
+        ("shapes", ["hdbscan"], "--auto-k"),
     ]
-    header = ["Suite", "Method", "k", "Accuracy", "ARI", "Seconds"]
-    print_table("Means over each suite", header, (row for item in work for row in rows(*item)))
+    print_table("Peers' mean ARI", ["Suite", "k", "Peers"], (row(*item) for item in work))
 
 
 def model(options):
@@ -124,4 +118,4 @@ def model(options):
 
 
 if __name__ == "__main__":
-    print_tables(__doc__, [speed, suites, model], seeds=3)
+    print_tables(__doc__, [speed, peers, model])

@@ -9,6 +9,7 @@ import scipy.sparse as sp
 from judge_inputs import Task
 
 from eigencut import SpectralClustering
+from eigencut.compute.errors import InputError
 from eigencut.methods import default
 from eigencut.partition.counts import first_top
 from eigencut.partition.judge import Contest
@@ -16,7 +17,7 @@ from eigencut.partition.levels import propose_counts
 from eigencut.partition.nodes import Nodes
 from eigencut.partition.search import propose
 
-MISCOUNT = 0.1
+MISCOUNT = 0.2
 
 
 @dataclass
@@ -57,7 +58,10 @@ def records_of(task: Task, suite: str, group: str, seed: int) -> Iterator[Record
         model = SpectralClustering(random_state=seed, n_jobs=1, **task.options)
         source = model._begin_fit(task.X, None)
         with model._working(), warnings.catch_warnings(action="ignore"):
-            built = model._build(source, asked or 1, for_cutting=True)
+            try:
+                built = model._build(source, asked or 1, for_cutting=True)
+            except InputError:  # a gamma under which nothing is linked
+                return
             if len(built.network.graph) <= max(count, 3):
                 return
             expected = asked or default.EXPECTED_CLUSTERS

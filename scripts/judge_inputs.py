@@ -65,8 +65,10 @@ def _as_graph(task: Task, rng: Random) -> Task:
     if kind == 1:
         return Task(X, y, {"affinity": "nearest_neighbors"})
     if kind == 2 or X.shape[1] < 5:
-        return Task(X[:1000], y[:1000], {"affinity": "rbf"})
-    return Task((1 + cosine_similarity(X[:1000])) / 2, y[:1000], GRAPH)
+        nearest = np.median(kneighbors_graph(X[:1500], 1, mode="distance").data) + 1e-9
+        gamma = float(_between(rng, 0.1, 1) / nearest**2) if rng.random() < 0.4 else None
+        return Task(X[:1500], y[:1500], {"affinity": "rbf", "gamma": gamma})
+    return Task((1 + cosine_similarity(X[:1500])) / 2, y[:1500], GRAPH)
 
 
 def _between(rng: Random, low: float, high: float) -> float:
@@ -167,6 +169,22 @@ def identities(rng: Random) -> Task:
         0, rng.uniform(0.3, 0.9), (len(y), width)
     )
     return Task(X, y, {"metric": rng.choice(["cosine", "euclidean"]).item()})
+
+
+def speakers(rng: Random) -> Task:
+    """Embeddings of a few voices, of which the quietest is heard a handful of times."""
+    sizes = np.geomspace(_between(rng, 60, 600), _between(rng, 3, 15), rng.integers(2, 9))
+    y, width = np.arange(len(sizes)).repeat(sizes.astype(int)), int(_between(rng, 64, 400))
+    X = rng.normal(size=(len(sizes), width))[y] + rng.normal(
+        0, rng.uniform(0.5, 1.1), (len(y), width)
+    )
+    return Task(X, y, {"metric": "cosine"})
+
+
+def modes(rng: Random) -> Task:
+    """A few large groups in one or two columns, whose tails are full of chance gaps."""
+    sizes = _between(rng, 150, 2000) * rng.uniform(0.5, 1, rng.integers(2, 6))
+    return _blobs(rng, sizes.astype(int), rng.choice([1, 1, 2]), _between(rng, 4.5, 10))
 
 
 def curves(rng: Random) -> Task:
@@ -286,6 +304,29 @@ def communities(rng: Random) -> Task:
     return task
 
 
+def faint_communities(rng: Random) -> Task:
+    """Even communities, a little above the threshold at which they can be detected."""
+    count, degree = rng.integers(2, 9), _between(rng, 5, 20)
+    inside = min(rng.uniform(1.3, 2.4) * degree**0.5, 0.8 * degree)
+    return _random_graph(rng, np.full(count, rng.integers(150, 700)), inside, degree - inside)
+
+
+def with_twigs(rng: Random) -> Task:
+    """Communities from which chains and trees hang."""
+    sizes, inside = rng.integers(120, 500, rng.choice([2, 2, 3, 5])), rng.uniform(6, 14)
+    task = _random_graph(rng, sizes, inside, inside * rng.uniform(0.1, 0.6))
+    n_core, length = len(task.y), rng.integers(3, 20)
+    twigs = n_core + np.arange(int(rng.uniform(0.2, 0.8) * n_core))
+    place = (twigs - n_core) % length
+    parents = twigs - 1 - (rng.choice([0, 0, 1]) * place * rng.random(len(twigs))).astype(int)
+    parents = np.where(place > 0, parents, rng.integers(n_core, size=len(twigs)))
+    links = sp.csr_array((np.ones(len(twigs)), (twigs, parents)), (twigs[-1] + 1,) * 2)
+    task.X.resize(links.shape)
+    return Task(
+        task.X + links + links.T, np.pad(task.y, (0, len(twigs)), constant_values=-1), GRAPH
+    )
+
+
 def motifs(rng: Random) -> Task:
     """Cliques or stars, apart or in a ring."""
     sizes, are_stars = _sizes(rng, 5, 1200).clip(0, 250), rng.random() < 0.3
@@ -304,25 +345,25 @@ def motifs(rng: Random) -> Task:
 
 def pixels(rng: Random) -> Task:
     """Patches of their own brightness, in a grid whose edges weaken with contrast."""
-    shape = rng.integers(30, 90, 2)
+    shape = rng.integers(25, 80, 2)
     places = np.indices(shape).reshape(2, -1).T
     y = np.zeros(len(places), int)
     for patch in range(1, rng.integers(2, 7)):
-        radius = rng.uniform(0.1, 0.25) * shape.min()
+        radius = rng.uniform(0.1, 0.3) * shape.min()
         reach = np.linalg.norm(places - rng.uniform(0, shape), rng.choice([1, 2, 8]), axis=1)
         if not y[reach < radius + 3].any():
             y[reach < radius] = patch
     image = (y > 0) * rng.uniform(0.8, 1.2, 7)[y] + rng.normal(0, rng.uniform(0.03, 0.15), len(y))
     links = img_to_graph(image.reshape(shape))
-    links.data = np.exp(-rng.uniform(1, 3) * links.data / links.data.std())
+    links.data = np.exp(-rng.uniform(0.8, 2) * links.data / links.data.std())
     return Task(links, np.unique(y, return_inverse=True)[1], GRAPH)
 
 
 def affinities(rng: Random) -> Task:
-    task = rng.choice([plain_blobs, plain_blobs, far_groups, populations, touching_blobs, curves])(
-        rng
-    )
-    return _as_graph(task, rng) if 30 <= len(task.y) <= 3000 else affinities(rng)
+    task = rng.choice(
+        [plain_blobs, plain_blobs, far_groups, far_groups, populations, touching_blobs, curves]
+    )(rng)
+    return _as_graph(task, rng) if 30 <= len(task.y) <= 1500 else affinities(rng)
 
 
 def _documents(rng: Random, sizes: np.ndarray, topical: float) -> Task:
@@ -383,18 +424,22 @@ def one_community(rng: Random) -> Task:
 GENERATORS: dict[Callable[[Random], Task], int] = {
     plain_blobs: 6,
     touching_blobs: 2,
-    far_groups: 1,
+    far_groups: 2,
+    modes: 2,
+    speakers: 2,
     populations: 2,
     identities: 3,
     curves: 2,
-    figures: 4,
+    figures: 3,
     crowded_blobs: 2,
     copies: 1,
     codes: 2,
-    one_cloud: 8,
+    one_cloud: 7,
     communities: 4,
     motifs: 2,
-    pixels: 1,
+    faint_communities: 2,
+    with_twigs: 3,
+    pixels: 3,
     affinities: 4,
     topics: 2,
     one_community: 5,

@@ -1,6 +1,7 @@
 """From recorded contests to the weights of the judge's networks."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -11,13 +12,11 @@ from eigencut.partition.judge import MOST_DEVIATIONS
 
 # The judge is the mean of a few small networks, which varies less than one larger one.
 NETWORKS = 3
-HIDDEN = 8
-STEPS = 300
-LEARNING_RATE = 0.01
-DECAY = {"proposals": 1.5e-3, "counts": 3e-4, "structure": 1e-4}
+HIDDEN = 12
+STEPS = 250
+LEARNING_RATE = 0.012
 # The loss is the expected shortfall in accuracy. A little cross-entropy, towards partitions within
 # about the temperature of the best, keeps the judge's credit honest.
-CROSS_ENTROPY = 0.03
 TEMPERATURE = 0.05
 # An input has structure if some partition is this accurate. Below, its classes say nothing of that.
 STRUCTURED = 0.2
@@ -25,7 +24,25 @@ ACCURATE = 0.75
 # Structureless inputs are the fewer, so each counts for more.
 FALSE_STRUCTURE = 2.5
 # Suites of few sets, or of a kind that generated inputs stand in for poorly, count for more.
-IMPORTANCE = {"graphs": 2.0, "sparse": 2.0, "shapes": 2.0, "generated": 0.7}
+IMPORTANCE = {"graphs": 2.0, "sparse": 2.0, "shapes": 2.0}
+
+
+class Settings(NamedTuple):
+    """The weights' decay, what a generated input counts for, and the cross-entropy's share."""
+
+    decay: float
+    generated: float
+    cross_entropy: float
+
+
+# Each was the best of a few, by cross-validation.
+SETTINGS = {
+    "points/proposals": Settings(1e-3, 1, 0.03),
+    "graph/proposals": Settings(1e-3, 3, 0.1),
+    "points/counts": Settings(2e-4, 3, 0.15),
+    "graph/counts": Settings(2e-4, 1, 0.03),
+}
+OF_STRUCTURE = Settings(1e-4, 1, 0)
 
 Loss = Callable[[torch.Tensor], torch.Tensor]
 
@@ -36,12 +53,12 @@ def fit_weights(records: list[Record]) -> dict[str, np.ndarray]:
     for kind in sorted({record.kind for record in records}):
         own = [record for record in records if record.kind == kind]
         clustered = [record for record in own if record.true_count > 1]
-        questions = {"accuracy": (clustered, _shortfall, DECAY[kind.partition("/")[2]])}
+        questions = {"accuracy": (clustered, _shortfall(clustered, SETTINGS[kind]), SETTINGS[kind])}
         if kind.endswith("counts"):
             clear = [r for r in own if r.true_count == 1 or r.accuracy.max() > STRUCTURED]
-            questions["structure"] = clear, _missed_structure, DECAY["structure"]
-        for question, (some, make_loss, decay) in questions.items():
-            parts = _fit(some, make_loss(some), decay)
+            questions["structure"] = clear, _missed_structure(clear), OF_STRUCTURE
+        for question, arguments in questions.items():
+            parts = _fit(*arguments)
             weights |= {f"{kind}/{question}/{name}": part for name, part in parts.items()}
     return weights
 
@@ -51,14 +68,14 @@ def _padded(values: list[np.ndarray], fill: float) -> torch.Tensor:
     return torch.nn.utils.rnn.pad_sequence(tensors, batch_first=True, padding_value=fill)
 
 
-def _shortfall(records: list[Record]) -> Loss:
+def _shortfall(records: list[Record], settings: Settings) -> Loss:
     accuracy = _padded([record.accuracy for record in records], -1e3)
     shortfall = (accuracy.max(1, keepdim=True).values - accuracy).clamp(max=2)
     wanted = torch.softmax(accuracy / TEMPERATURE, 1)
 
     def loss(scores: torch.Tensor) -> torch.Tensor:
         logs = torch.log_softmax(scores, -1)
-        return (logs.exp() * shortfall - CROSS_ENTROPY * wanted * logs).sum(-1)
+        return (logs.exp() * shortfall - settings.cross_entropy * wanted * logs).sum(-1)
 
     return loss
 
@@ -76,7 +93,7 @@ def _missed_structure(records: list[Record]) -> Loss:
     return loss
 
 
-def _fit(records: list[Record], loss: Loss, decay: float) -> dict[str, np.ndarray]:
+def _fit(records: list[Record], loss: Loss, settings: Settings) -> dict[str, np.ndarray]:
     names = sorted({name for record in records for name in record.evidence})
     inputs = np.vstack(
         [
@@ -88,9 +105,8 @@ def _fit(records: list[Record], loss: Loss, decay: float) -> dict[str, np.ndarra
     standard = torch.tensor(((inputs - centre) / scale).clip(-MOST_DEVIATIONS, MOST_DEVIATIONS))
     exists = _padded([np.ones(len(record.names)) for record in records], 0).bool()
     places = exists.ravel().nonzero().ravel()
-    importance = torch.tensor(
-        [(1 + r.is_whole_set) * IMPORTANCE.get(r.suite, 1.0) for r in records]
-    )
+    of_suite = IMPORTANCE | {"generated": settings.generated}
+    importance = torch.tensor([(1 + r.is_whole_set) * of_suite.get(r.suite, 1.0) for r in records])
     random = torch.Generator().manual_seed(0)
     hidden = torch.randn(len(names), NETWORKS * HIDDEN, generator=random) / (3 * len(names)) ** 0.5
     out = torch.randn(NETWORKS, HIDDEN, generator=random) / (3 * HIDDEN) ** 0.5
@@ -103,7 +119,9 @@ def _fit(records: list[Record], loss: Loss, decay: float) -> dict[str, np.ndarra
         scores = torch.full((NETWORKS, exists.numel()), -1e4).index_copy(1, places, found.T)
         errors = loss(scores.view(NETWORKS, *exists.shape)) @ importance / importance.sum()
         optimiser.zero_grad()
-        (errors.sum() + decay * (hidden.square().sum() + 0.1 * out.square().sum())).backward()
+        (
+            errors.sum() + settings.decay * (hidden.square().sum() + 0.1 * out.square().sum())
+        ).backward()
         optimiser.step()
     mean = torch.cat([out.ravel() / NETWORKS, offset.mean()[None]])
     fitted = {"hidden": hidden, "bias": bias, "out": mean}

@@ -187,3 +187,10 @@ def test_a_separate_cluster_is_more_stable_than_the_parts_of_a_cloud():
     stability = np.array([cluster["stability"] for cluster in model.summary_])
     separate = np.bincount(model.labels_[y == 1]).argmax()
     assert stability[separate] > 0.9 > np.delete(stability, separate).max()
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_the_heavy_tails_of_sampled_rows_are_no_clusters(seed):
+    X, y = np.random.default_rng(seed).standard_t(3, (40_000, 5)), np.arange(40_000) % 2
+    X[:, 0] += 12 * y
+    assert agreement(y, fit(X, 2, random_state=seed).labels_) > 0.95

@@ -87,7 +87,7 @@ def test_every_constraint_holds_however_unnatural(seed):
 @pytest.mark.parametrize("form", ["array", "file", "dask"])
 def test_known_rows_outlast_sampling(form, tmp_path):
     X, y = blobs([150_000, 150_000])
-    labels = known(y, some_of(y))
+    labels = known(y, some_of(y, 30))
     labels[[7, 8]] = 1  # deep inside the other group
     np.save(tmp_path / "rows.npy", X)
     given = {"array": X, "file": tmp_path / "rows.npy", "dask": da.from_array(X, (100_000, 2))}[
@@ -143,8 +143,9 @@ def test_contradictions_name_their_rows(given, message):
 
 def test_a_few_labels_improve_real_clusters():
     X, y = load_digits(return_X_y=True)
-    steered = model(10).fit(X, known_labels=known(y, some_of(y, 5)))
-    assert agreement(y, steered.labels_) > agreement(y, model(10).fit(X).labels_) + 0.02
+    draws = (known(y, some_of(y, 5, seed)) for seed in range(5))
+    steered = [agreement(y, model(10).fit_predict(X, known_labels=some)) for some in draws]
+    assert np.mean(steered) > agreement(y, model(10).fit(X).labels_) + 0.02
 
 
 @pytest.mark.parametrize("kind", KINDS)

@@ -64,14 +64,10 @@ class Source:
 
 @dataclass(frozen=True)
 class Built:
-    """A network, and each row's node where building it has settled that.
-
-    `features` are the nodes', unless the caller chose the affinity: nothing looks behind that.
-    """
+    """A network, and each row's node where building it has settled that."""
 
     network: Network
     anchors: Indices | None
-    features: Matrix | None = None
 
 
 def represent(source: Source, **options: Any) -> Representatives:
@@ -108,7 +104,8 @@ def adaptive(source: Source, n_clusters: int, n_neighbors: int | None, by_conten
     source.diagnostics.facts["n_neighbors"] = found.index.shape[1]
     with stage("graph", source.diagnostics.seconds):
         graph = weigh(chosen, found, source.diagnostics)
-    return replace(network_of(chosen, graph, found), features=chosen.points)
+    built = network_of(chosen, graph, found)
+    return replace(built, network=replace(built.network, adaptive=True))
 
 
 def _weigh_points(chosen: Representatives, found: Neighbours, diagnostics: Diagnostics) -> Graph:

@@ -17,7 +17,8 @@ class Network:
     Each node stands for `weights` of input rows, one of which is in `rows`. `spacing` is its
     typical distance to its neighbours. The true edge weights are the graph's times `unit`.
     `affinity` is the matrix over all rows, where one was given or made; otherwise `loops` is
-    the diagonal of that matrix, which the graph leaves out.
+    the diagonal of that matrix, which the graph leaves out. Only behind `adaptive` weights, which
+    no caller chose, are the nodes measured in other ways too.
     """
 
     space: Space
@@ -28,6 +29,7 @@ class Network:
     unit: float = 1.0
     affinity: Matrix | None = None
     loops: float = 0.0
+    adaptive: bool = False
 
     def home_of_unplaced(self, labels: Labels, sizes: Floats) -> int:
         """The cluster that rows with no node join: the one with most of the nodes like them."""

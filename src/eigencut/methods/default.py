@@ -95,7 +95,7 @@ def nodes_of(built: Built, count: int, choices: Choices, source: Source) -> Node
             rows,
         )
 
-    if built.features is None:
+    if not built.network.adaptive:
         plain = adjacency.with_plain_weights(graph)
         return of(graph) if plain is None else replace(of(plain), as_given=of(graph))
     space = built.network.space

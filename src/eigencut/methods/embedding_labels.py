@@ -70,7 +70,7 @@ def joined_components(built: Built, count: int, source: Source) -> Labels | None
     network, parts = built.network, components(built.network.graph)
     if parts.max() + 1 < count:
         return None
-    seen, quiet = replace(built, features=network.space.points()), Diagnostics({})
+    seen, quiet = replace(built, network=replace(network, adaptive=True)), Diagnostics({})
     counts, source = range(count, count + 1), replace(source, diagnostics=quiet)
     votes = default.cluster(seen, counts, default.Choices(), source).labels
     homes = sp.csr_array((network.weights, (parts, votes))).argmax(axis=1).astype(np.int32)

@@ -25,7 +25,7 @@ from eigencut.partition.constraints import Constraints
 from eigencut.partition.jury import Jury
 from eigencut.partition.nodes import Nodes
 from eigencut.partition.search import stability_of
-from eigencut.partition.tree import Tree
+from eigencut.partition.tree import Tree, in_best_view
 from eigencut.sources.results import kept, look_up, tally
 from eigencut.sources.rows import Rows
 
@@ -92,8 +92,12 @@ class Model:
         return Nodes(self.network.graph, replace(self.spectrum, vectors=vectors), rows, points)
 
     @cached_property
+    def tree_nodes(self) -> Nodes:
+        return in_best_view(self.nodes) if self.network.adaptive else self.nodes
+
+    @cached_property
     def tree(self) -> Tree:
-        return self.known_tree or Tree.above(self.nodes, self.labels)
+        return self.known_tree or Tree.above(self.tree_nodes, self.labels)
 
     @cached_property
     def stability(self) -> Floats:

@@ -19,7 +19,7 @@ def recut(model: Model, count: int, least_rows: int | None) -> Model:
     if count < model.n_clusters:
         ancestors, tree = model.tree.level(count)
         return model.with_labels(ancestors[model.labels], tree)
-    labels, tree = split_down(model.nodes, model.labels, model.tree, count, least_rows or 0)
+    labels, tree = split_down(model.tree_nodes, model.labels, model.tree, count, least_rows or 0)
     if labels.max() + 1 < count:
         raise InputError(
             f"Found only {labels.max() + 1} cluster{'s' * bool(labels.max())} with ",
@@ -40,7 +40,7 @@ def reachable(model: Model, counts: Iterable[int], least_rows: int | None) -> It
 def split(model: Model, cluster: int, least_rows: int | None) -> Model:
     count, tree = model.n_clusters + 1, model.tree
     labels, tree = split_down(
-        model.nodes, model.labels, tree, count, least_rows or 0, cluster.__eq__
+        model.tree_nodes, model.labels, tree, count, least_rows or 0, cluster.__eq__
     )
     if labels.max() + 1 < count:
         cause = "it is one distinct row" if least_rows is None else "no two parts of it reach "
@@ -79,5 +79,5 @@ def attainable(
     if not (others := candidates[1:]):
         return candidates
     finest = max(one["n_clusters"] for one in others)
-    labels, _ = split_down(model.nodes, model.labels, model.tree, finest, least_rows)
+    labels, _ = split_down(model.tree_nodes, model.labels, model.tree, finest, least_rows)
     return [candidates[0], *(one for one in others if one["n_clusters"] <= labels.max() + 1)]

@@ -83,6 +83,7 @@ def _to_schema(saved: Saved) -> Schema:
             "regulariser": graph.regulariser,
             "unit": network.unit,
             "loops": network.loops,
+            "adaptive": network.adaptive,
         },
         "affinity": network.affinity,
         "learned_graph": saved.learned_graph,
@@ -124,6 +125,7 @@ def _from_schema(content: Schema) -> Saved:
         ),
         unit=graph["unit"],
         loops=graph["loops"],
+        adaptive=graph.get("adaptive", False),
         affinity=content["affinity"],
     )
     spectrum = Spectrum(*(content["spectrum"][name] for name in ("values", "vectors", "residual")))

@@ -12,6 +12,7 @@ from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.threads import fill_blocks, map_blocks
 from eigencut.compute.types import Array, Floats, Matrix
 from eigencut.neighbors.dense_search import Panels, exact_neighbours
+from eigencut.neighbors.kmeans import group_totals
 from eigencut.neighbors.products import project
 from eigencut.sources.rows import require_finite, sample_block_rows, to_dense
 
@@ -167,6 +168,9 @@ def fit_projection(
     )
     if sample.shape[1] <= width:
         return replace(plain, cosine=cosine)
+    if unit_free:  # nor does the rows' order, or whether copies are given as a weight
+        copy_of = np.unique(line_keys(sample), return_inverse=True)[1]
+        sample, weights = sample[in_line], group_totals(copy_of, weights)
     block = sample_block_rows(sample.shape[1], backend)
     points = fill_blocks(lambda rows: plain.on_host(sample[rows]), len(sample), block)
     points = points.clip(-1, 1) if has_wild else points

@@ -168,7 +168,8 @@ class DenseSpace:
         )
 
     def search_points(self, points: Matrix, count: int, backend: Backend) -> Neighbours:
-        probes = min(ATTACH_PROBES, max(points.shape[1], 2))
+        # In a plane two cells hold a near node, but may both lie on one side of a boundary.
+        probes = ATTACH_PROBES - (count == 1 and points.shape[1] <= 2)
         return self.index.search(points, count, probes, backend=backend)
 
     def search_nodes(self, count: int, backend: Backend) -> Neighbours:

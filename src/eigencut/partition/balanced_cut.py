@@ -81,8 +81,11 @@ def supernodes(graph: Graph, spectrum: Spectrum, n_clusters: int, per_cluster: f
     points = faded_embedding(spectrum, n_clusters)
     step = len(graph) // max(SUPERNODE_SAMPLE, 10 * count) + 1
     some, mass = np.ascontiguousarray(points[::step]), graph.mass[::step].copy()
-    # The farthest points include one of every small, separate group. Outliers have no degree.
-    seeds = farthest_seeds(some, np.sqrt(graph.degree[::step] + 1e-30), count)
+    # The farthest points include one of every small, separate group. Outliers have no degree, and
+    # the dangling trees of a regularised graph hardly more than was added to it.
+    degree = graph.degree[::step] + 1e-30
+    firmness = (degree / (degree + graph.regulariser[::step])) ** 8
+    seeds = farthest_seeds(some, np.sqrt(degree) * firmness, count)
     fitted = lloyd(some, mass, seeds, SUPERNODE_ROUNDS)
     labels = fitted.labels if step == 1 else assign(points, fitted.points).labels
     return with_count(n_clusters, labels, points)

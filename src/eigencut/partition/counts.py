@@ -34,7 +34,10 @@ class Candidate(NamedTuple):
 
 def first_top(nodes: Nodes, least: int) -> int:
     n_nodes = len(nodes.graph)
-    usual = min(max(n_nodes // NODES_PER_CLUSTER, FIRST_TOPS[0]), FIRST_TOPS[1])
+    usual = min(
+        max(n_nodes // NODES_PER_CLUSTER, min(n_nodes // 3, 2 * FIRST_TOPS[0]), FIRST_TOPS[0]),
+        FIRST_TOPS[1],
+    )
     return min(max(usual, 2 * least), n_nodes)
 
 

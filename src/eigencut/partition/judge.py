@@ -19,6 +19,7 @@ from eigencut.partition.measures import Measures
 MOST_DEVIATIONS = 4.0
 # Agreement hardly sees a small cluster, so being the very partition counts for this share.
 EXACTNESS = 0.2
+SAME = 0.99
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,11 @@ class Contest:
 
     def expected_agreement(self, credit: Floats) -> Floats:
         """With the most accurate partition. The greatest is the safest choice."""
-        return (1 - EXACTNESS) * self.field.agreement @ credit + EXACTNESS * credit
+        agreement, counts = self.field.agreement, self.field.counts
+        # Among counts, only the count is kept, so partitions that are alike pool their credit.
+        is_same = (agreement > SAME) & (counts == counts[:, None])
+        is_same = is_same if np.ptp(counts) else np.eye(len(counts), dtype=bool)
+        return ((1 - EXACTNESS) * agreement + EXACTNESS * is_same) @ credit
 
     def structure(self) -> Floats:
         """For each partition, the log odds that it is more than data without clusters gives."""

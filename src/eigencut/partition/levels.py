@@ -21,7 +21,7 @@ from eigencut.partition.sample import Sample
 from eigencut.partition.views import View, views_of
 
 # One count is tried in each run that ends at this share of its start.
-STEP = 0.8
+STEP = 0.78
 # Supernodes serve until the count has fallen by this factor.
 STAGE = 3
 SUPERNODES_PER_CLUSTER = 2.5
@@ -36,6 +36,8 @@ MOST_VIEW_CLUSTERS = 35
 SWEEPS = ("even cut", "light cut")
 # The counts that linkage proposes for each least size.
 WIDEST_GAPS = 2
+# A cut of less conductance may be a chance gap.
+CHANCE_CUT = 3e-4
 # The measures whose change with the count is itself a measure.
 SLOPES = ("block gain", "saving", "locally whitened: scatter", "tied gain", "free gain")
 
@@ -83,7 +85,7 @@ def propose_counts(nodes: Nodes, top: int) -> Contest:
     measures = of_partitions(
         field, nodes, contract(graph, atom_of_group), views, ["locally whitened"]
     )
-    measures |= _of_neighbouring_counts(field, names, measures) | _of_spectrum(nodes, field.counts)
+    measures |= _of_neighbouring_counts(field, names, measures)
     return Contest(f"{nodes.kind}/counts", names, field, measures)
 
 
@@ -136,7 +138,7 @@ def _telling_counts(costs: Floats, first: int, bottom: int, top: int) -> Iterato
     """
     totals = np.append(0, costs.cumsum())
     while top > bottom:
-        low = max(min(int(STEP * top), top - 1), bottom)
+        low = max(min(int(np.ceil(STEP * top)), top - 1), bottom)
         places = np.arange(top, low, -1) - first
         jumps = np.zeros(len(places))
         for reach in (1, 3):
@@ -202,25 +204,17 @@ def _of_neighbouring_counts(field: Field, names: list[str], measures: Measures) 
                     change /= np.log(other / counts)
                 slopes[asked] = np.arcsinh(change[asked])
             found[f"{name} to {reach}"] = slopes
+    # How much dearer the next cut is than the dearest made, and whether a finer count beats that.
+    following = np.sinh(np.minimum(found["conductance to more"], found["conductance to some more"]))
+    step = np.logaddexp(following + measures["conductance"], np.log(CHANCE_CUT))
+    step = (step - np.logaddexp(measures["worst conductance"], np.log(CHANCE_CUT))).clip(0)
+    finer = counts > counts[:, None]
+    found |= {"step": np.arcsinh(step), "finer step": np.arcsinh((finer * step).max(axis=1))}
+    found["cleanest of its count"] = 1.0 * ~(
+        (counts == counts[:, None])
+        & (measures["conductance"] < measures["conductance"][:, None] - 0.1)
+    ).any(axis=1)
     found["headroom"] = np.minimum(
         np.log(counts.max(where=origin == SWEEPS[0], initial=2) / counts), 1
     ).clip(-0.1)
     return found
-
-
-def _of_spectrum(nodes: Nodes, counts: Indices) -> Measures:
-    graph = nodes.graph
-    values = nodes.spectrum.values * graph.mass.sum() / (graph.degree.sum() or 1) + CLEAN
-    seen = counts + 2 < len(values)
-    last, following, later = (values[np.minimum(counts + by, len(values) - 1)] for by in (-1, 0, 8))
-    spacing = (later - following) / (np.minimum(counts + 8, len(values) - 1) - counts).clip(1)
-    return {
-        "seen": seen * 1.0,
-        "eigenvalue": np.log(following),
-        "eigengap": np.arcsinh(4 * np.log(following / last)) * seen,
-        "gap in spacings": np.log1p((following - last).clip(0) / (spacing + CLEAN)) * seen,
-        # Weyl's law: in d dimensions, the j-th eigenvalue grows as j to the power 2 / d.
-        "growth": np.full(
-            len(counts), np.log(np.log(values[-1] / values[len(values) // 2]) + 0.01)
-        ),
-    }

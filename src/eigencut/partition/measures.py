@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import xlogy
 
-from eigencut.compute.types import Floats, Labels
+from eigencut.compute.types import Floats, Indices, Labels
 from eigencut.graph.graph import Graph
 from eigencut.neighbors.kmeans import group_totals
 from eigencut.partition.field import Field, cluster_cuts, cluster_sums
@@ -77,6 +77,9 @@ def of_graph(field: Field, graph: Graph, of_atoms: Graph) -> Measures:
         "unequal links": np.log1p(n_links.std() / (n_links.mean() + 1e-9)),
         "regularised": graph.regulariser.any(),
     }
+    # Dangling trees are cheap to cut off only as they have few edges at all.
+    density = volumes / (volumes[0].sum() * field.sizes + 1e-300)
+    found["thinnest"] = np.log(_least(density, field.sizes).clip(0.05))
     found["saving"] = np.arcsinh(gain - _entropy(field.sizes))
     return found | {name: np.full(len(field), float(value)) for name, value in alike.items()}
 
@@ -143,6 +146,7 @@ def of_gaps(labels: Labels, sample: Sample) -> Measures:
     parted = labels[:, tree.ends[:, 0]] != labels[:, tree.ends[:, 1]]
     logs = np.log(tree.lengths / tree.usual).clip(-2, 4)
     n_parted, counts = parted.sum(axis=1).clip(1), labels.max(axis=1).clip(1)
+    deviation = float(logs[3 * len(logs) // 4] - logs[len(logs) // 4]) + 0.01
     shortest = logs[parted.argmax(axis=1)]
     found = {
         "broken": np.log(n_parted / counts),
@@ -152,7 +156,10 @@ def of_gaps(labels: Labels, sample: Sample) -> Measures:
     }
     for name, least in (("fine margin", 2), ("margin", sample.least_rows)):
         inside = ~parted & (tree.sides >= least)
-        found[name] = np.arcsinh(3 * (shortest - (inside * logs.clip(0)).max(axis=1)))
+        margin = shortest - (inside * logs.clip(0)).max(axis=1)
+        found[name] = np.arcsinh(3 * margin)
+        # In many dimensions all lengths are alike, and a narrow margin means more.
+        found[f"{name} in deviations"] = np.arcsinh((margin / deviation).clip(-1))
     return found
 
 
@@ -176,6 +183,24 @@ def of_points(field: Field, views: dict[str, View], cut_in: list[str]) -> Measur
     return found | {name: np.full(len(field), value) for name, value in alike.items()}
 
 
+def of_spectrum(counts: Indices, nodes: Nodes, worst_conductance: Floats) -> Measures:
+    graph = nodes.graph
+    values = nodes.spectrum.values * graph.mass.sum() / (graph.degree.sum() or 1) + CLEAN
+    seen = counts + 2 < len(values)
+    last, following, later = (values[np.minimum(counts + by, len(values) - 1)] for by in (-1, 0, 8))
+    spacing = (later - following) / (np.minimum(counts + 8, len(values) - 1) - counts).clip(1)
+    # Weyl's law: in d dimensions, the j-th eigenvalue grows as j to the power 2 / d.
+    growth = np.log(values[-1] / values[len(values) // 2])
+    return {
+        "seen": seen * 1.0,
+        "eigenvalue": np.log(following),
+        "eigengap": np.arcsinh(4 * np.log(following / last)) * seen,
+        "gap in spacings": np.log1p((following - last).clip(0) / (spacing + CLEAN)) * seen,
+        "growth": np.full(len(counts), np.log(growth + 0.01)),
+        "below the next eigenvalue": (np.log(following) - worst_conductance).clip(0),
+    }
+
+
 def of_agreement(field: Field) -> Measures:
     agreement = field.agreement
     # Partitions that are nearly the same speak with one voice.
@@ -192,6 +217,7 @@ def of_partitions(
 ) -> Measures:
     """`of_atoms` is the nodes' graph, contracted to the field's atoms."""
     found = of_sizes(field, nodes) | of_graph(field, nodes.graph, of_atoms) | of_agreement(field)
+    found |= of_spectrum(field.counts, nodes, found["worst conductance"])
     if views is not None:
         found |= of_points(field, views, cut_in)
     return found | {"has words": np.full(len(field), float(nodes.words is not None))}

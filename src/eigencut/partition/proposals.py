@@ -8,7 +8,7 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, ward
 
 from eigencut.compute.types import Floats, Labels
-from eigencut.graph.graph import contract, overlay
+from eigencut.graph.graph import Graph, contract, overlay
 from eigencut.neighbors.kmeans import Centres, assign, group_means, lloyd, spread_seeds
 from eigencut.neighbors.projection import unit_rows
 from eigencut.partition import balanced_cut
@@ -106,8 +106,18 @@ def linkages(sample: Sample, count: int) -> Iterator[Proposal]:
         "fine linkage": 2,
     }
     for name, least in sizes.items():
-        if (labels := sample.tree.cut(count, least)) is not None:
+        if (labels := sample.linkage(count, least)) is not None:
             yield Proposal(name, labels[sample.owner])
+
+
+def without_strays(graph: Graph, labels: Labels) -> Labels:
+    """Another view may put a node where none of its own neighbours is. It joins its closest."""
+    sources = graph.sources()
+    is_stray = np.bincount(sources, labels[sources] == labels[graph.targets], len(graph)) == 0
+    edges = np.flatnonzero(is_stray[sources] & ~is_stray[graph.targets])
+    edges, moved = edges[np.argsort(graph.weights[edges], kind="stable")], labels.copy()
+    moved[sources[edges]] = labels[graph.targets[edges]]
+    return moved if np.bincount(moved, minlength=labels.max() + 1).all() else labels
 
 
 def view_cut(

@@ -20,6 +20,8 @@ MOST_NODES = 20_000
 WILD = 4.0
 # Groups are plain to see if the gaps between them are this many times any gap within one.
 PLAIN_GAP = 2.0
+# A valley between touching groups is as thin as their outskirts: this quantile of all gaps.
+OUTSKIRTS = 0.92
 # A large group holds this share of an average cluster.
 LARGE_SHARE = 0.25
 
@@ -37,12 +39,16 @@ class Sample:
     owner: Indices
 
     @classmethod
+    def whole(cls, points: Floats, rows: Floats) -> Self:
+        return cls(np.arange(len(points)), points, rows, np.arange(len(points)))
+
+    @classmethod
     def of(cls, points: Floats, rows: Floats, supernodes: Labels, count: int) -> Self:
         """Take the same share of each supernode, but more of a small one, to keep small groups."""
         sizes = np.bincount(supernodes)
         wanted = min(max(SAMPLE_NODES, NODES_PER_CLUSTER * count, 4 * len(sizes)), MOST_NODES)
         if len(points) <= wanted:
-            return cls(np.arange(len(points)), points, rows, np.arange(len(points)))
+            return cls.whole(points, rows)
         least = wanted // (4 * len(sizes)) + 1
         taken = np.maximum(sizes * wanted // len(points), sizes.clip(max=least))
         order, starts = group_by(supernodes, len(sizes))
@@ -71,17 +77,24 @@ class Sample:
         """Chance clumps of outliers have up to about the logarithm of the number of rows."""
         return max(float(np.log(self.rows.sum())), 2.0)
 
+    def linkage(self, count: int, least: float) -> Labels | None:
+        """A sampled stray stands for as many rows as any node, so a cluster needs several nodes."""
+        labels = self.tree.cut(count, least)
+        if labels is None or self.is_whole or np.bincount(labels).min() >= self.least_rows / 2:
+            return labels
+        return None
+
     def plain_groups(self, count: int) -> Labels | None:
         """The `count` groups, if wide gaps leave no doubt of them."""
-        large = self.large_rows(count)
+        large, outskirts = self.large_rows(count), np.quantile(self.tree.lengths, OUTSKIRTS)
         for least in (self.least_rows, max(large, self.least_rows)):
-            if (labels := self.tree.cut(count, least)) is None:
-                break
+            if (labels := self.linkage(count, least)) is None:
+                continue
             first, second = labels[self.tree.ends.T]
             # A few outliers may hang on to a large group, but a small one must be tight itself.
             hangs_on = (np.bincount(labels, self.rows) >= large)[first] & (self.tree.sides < least)
             lengths = self.tree.lengths
-            within = lengths.max(where=(first == second) & ~hangs_on, initial=self.tree.usual)
+            within = lengths.max(where=(first == second) & ~hangs_on, initial=outskirts)
             if lengths[first != second].min() > PLAIN_GAP * within:
                 return labels
         return None

@@ -13,18 +13,22 @@ from eigencut.graph.graph import components, contract
 from eigencut.partition import balanced_cut, proposals, steering
 from eigencut.partition.constraints import Constraints
 from eigencut.partition.field import Field
-from eigencut.partition.judge import Contest
+from eigencut.partition.judge import SAME, Contest
 from eigencut.partition.jury import Jury
-from eigencut.partition.measures import of_partitions
-from eigencut.partition.moves import fixed_generators
+from eigencut.partition.measures import CLEAN, of_partitions
+from eigencut.partition.moves import cuts_and_masses, fixed_generators
 from eigencut.partition.nodes import Nodes
 from eigencut.partition.proposals import Proposal
 from eigencut.partition.rounding import with_count
-from eigencut.partition.sample import Sample
+from eigencut.partition.sample import SAMPLE_NODES, Sample
 from eigencut.partition.views import View, views_of
 
 # The views that get a graph and a cut of their own.
 CUT_VIEWS = ["locally whitened", "whitened"]
+POINT_CUTS = ["even cut", "light cut"]
+# A cut is clean if the next eigenvalue is this many times its worst conductance, or free.
+CLEAN_STEP = 7.0
+FREE_STEP = 1000.0
 
 Task = Callable[[np.random.Generator], list[Proposal | None]]
 
@@ -65,13 +69,18 @@ def search(
         return _steered(nodes, offer, constraints)
     if contest is None:
         return Verdict(made[0].labels, {made[0].name: 1.0}, np.ones(count))
+    if (place := _free_cut(nodes, contest)) is not None and not least_rows:
+        return Verdict(made[place].labels, {made[place].name: 1.0}, np.ones(count))
     credit = contest.credit()
-    scores = contest.expected_agreement(credit)
+    # On data that it has not seen, the judge is surer than it should be.
+    scores = contest.expected_agreement(np.sqrt(credit) / np.sqrt(credit).sum())
     too_small = (contest.field.sizes * nodes.rows.sum()).min(axis=1) < least_rows - 0.5
     order = np.lexsort((-scores, too_small))
     winner, labels = made[order[0]], made[order[0]].labels
     if winner.finish is not None and np.bincount(anew := winner.finish(), minlength=count).all():
         labels = anew
+    if winner.name.removesuffix(" cut") in CUT_VIEWS:
+        labels = proposals.without_strays(nodes.graph, labels)
     ranking: dict[str, float] = {}
     for place in order[too_small[order] == too_small[order[0]]]:
         ranking.setdefault(made[place].name, float(scores[place]))
@@ -121,21 +130,54 @@ def propose(
         return Offer([Proposal("components", parts)])
     supernodes = balanced_cut.supernodes(nodes.graph, nodes.spectrum, count)
     if nodes.points is None:
-        views, tasks = None, _graph_tasks(nodes, supernodes, count)
+        views, tasks = None, _graph_tasks(nodes, supernodes, count) * runs
     else:
+        # Among many points, the rivals of a clean first cut see only a sample, and can only lose.
+        first = _first_cuts(nodes, supernodes, count) if len(parts) > SAMPLE_NODES else {}
+        if first and _is_clean(nodes, first["even cut"].labels, first["light cut"].labels):
+            return Offer([first["even cut"]])
         sample = Sample.of(nodes.points, nodes.rows, supernodes, count)
         if (labels := sample.plain_groups(count)) is not None:
             return Offer([Proposal("linkage", labels[sample.owner])])
         views = views_of(sample, None if constraints is None else nodes.points[constraints.pairs])
-        tasks = _point_tasks(nodes, nodes.points, views, supernodes, count)
-    generators = [*fixed_generators(len(tasks)), *rng.spawn(len(tasks) * (runs - 1))]
-    tasks *= runs
+        tasks_given = partial(_point_tasks, nodes, nodes.points, views, supernodes, count)
+        tasks = tasks_given(first) + tasks_given({}) * (runs - 1)
+    generators = fixed_generators(len(tasks) // runs)
+    generators += rng.spawn(len(tasks) - len(generators))
     results = map_blocks(lambda one: tasks[one.start](generators[one.start]), len(tasks), 1)
     made = [_whole(one, count, nodes, views) for some in results for one in some if one]
     field = Field.of([one.labels for one in made], nodes.rows)
     measures = of_partitions(field, nodes, contract(nodes.graph, field.atoms), views, CUT_VIEWS)
     names = [one.name for one in made]
     return Offer(made, Contest(f"{nodes.kind}/proposals", names, field, measures), views)
+
+
+def _first_cuts(nodes: Nodes, supernodes: Labels, count: int) -> dict[str, Proposal]:
+    generators = fixed_generators(len(POINT_CUTS))
+
+    def cut(one: slice) -> Proposal:
+        name, rng = POINT_CUTS[one.start], generators[one.start]
+        return proposals.point_cut(nodes, supernodes, count, name, rng)
+
+    return {one.name: one for one in map_blocks(cut, len(POINT_CUTS), 1)}
+
+
+def _free_cut(nodes: Nodes, contest: Contest) -> int | None:
+    """A proposal whose clusters are components but for a kernel's faint tails, and no fragments."""
+    steps = contest.measures["below the next eigenvalue"]
+    is_sizeable = contest.field.sizes.min(axis=1) * nodes.rows.sum() > np.log(nodes.rows.sum())
+    steps = steps * is_sizeable * contest.measures["seen"]
+    is_free = nodes.points is None and not nodes.graph.regulariser.any()
+    return int(steps.argmax()) if is_free and steps.max() > np.log(FREE_STEP) else None
+
+
+def _is_clean(nodes: Nodes, labels: Labels, other: Labels) -> bool:
+    """Whether two cuts agree, and any further cut would cost far more than these."""
+    cuts, masses = cuts_and_masses(nodes.graph, labels)
+    following = nodes.spectrum.values[len(cuts) : len(cuts) + 1]
+    if not (following > CLEAN_STEP * (cuts / masses).max() + CLEAN).any():
+        return False
+    return bool(Field.of([labels, other], nodes.rows).agreement[0, 1] > SAME)
 
 
 def _whole(one: Proposal, count: int, nodes: Nodes, views: dict[str, View] | None) -> Proposal:
@@ -163,10 +205,15 @@ def _graph_tasks(nodes: Nodes, supernodes: Labels, count: int) -> list[Task]:
 
 
 def _point_tasks(
-    nodes: Nodes, points: Floats, views: dict[str, View], supernodes: Labels, count: int
+    nodes: Nodes,
+    points: Floats,
+    views: dict[str, View],
+    supernodes: Labels,
+    count: int,
+    first: dict[str, Proposal],
 ) -> list[Task]:
     def cut(name: str, rng: np.random.Generator) -> list[Proposal | None]:
-        made = proposals.point_cut(nodes, supernodes, count, name, rng)
+        made = first.get(name) or proposals.point_cut(nodes, supernodes, count, name, rng)
         return [made, mixture("principal", made) if name == "even cut" else None]
 
     def view_cut(name: str, rng: np.random.Generator) -> list[Proposal | None]:
@@ -186,7 +233,7 @@ def _point_tasks(
 
     return [
         *(partial(view_cut, name) for name in CUT_VIEWS),
-        *(partial(cut, name) for name in ("even cut", "light cut")),
+        *(partial(cut, name) for name in POINT_CUTS),
         *(partial(kmeans, name) for name in ("principal", "locally whitened")),
         others,
     ]

@@ -9,7 +9,7 @@ from eigencut.compute.errors import InputError
 from eigencut.compute.lanes import WIDTH, aligned_zeros
 from eigencut.compute.types import Floats, Indices, Labels
 from eigencut.eigen.laplacian import laplacian_step
-from eigencut.graph.graph import Graph, overlay
+from eigencut.graph.graph import Graph, components, overlay
 from eigencut.neighbors.dense_search import exact_neighbours
 from eigencut.neighbors.kmeans import group_means
 from eigencut.partition import balanced_cut
@@ -68,7 +68,8 @@ def steer(
     graph = view.graph if view is not None and view.sample.is_whole else nodes.graph
     spreading = _spread(graph, _sources(graph, best, known, colours))
     # Supernodes vote too, for classes that cut across every proposal.
-    voters = [*partitions, balanced_cut.supernodes(nodes.graph, nodes.spectrum, count)]
+    supernodes = balanced_cut.supernodes(nodes.graph, nodes.spectrum, count)
+    voters = [*partitions, overlay(supernodes, components(nodes.graph))]
     support = _vote(voters, np.append(credit, credit.mean()), known, colours, spreading)
     support += SPREADING_VOTE * spreading
     if view is not None and nodes.points is not None:

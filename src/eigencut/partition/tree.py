@@ -4,7 +4,7 @@ Both depend on nothing but the graph and the partition, so every count is a leve
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -16,9 +16,11 @@ from eigencut.graph.graph import Graph, components, contract, members_of, overla
 from eigencut.neighbors.kmeans import group_means
 from eigencut.partition import balanced_cut
 from eigencut.partition.measures import CLEAN
-from eigencut.partition.moves import greedy_merges
+from eigencut.partition.moves import fixed_generators, greedy_merges
 from eigencut.partition.nodes import Nodes
 from eigencut.partition.proposals import PENALTIES
+from eigencut.partition.sample import SAMPLE_NODES, Sample
+from eigencut.partition.views import views_of
 
 
 @dataclass(frozen=True)
@@ -77,8 +79,20 @@ class Tree:
         return matrix
 
 
+def in_best_view(nodes: Nodes) -> Nodes:
+    """Few points merge and split best on their locally whitened graph. Many gain nothing by it."""
+    if nodes.points is None or not 2 < len(nodes.points) <= SAMPLE_NODES:
+        return nodes
+    graph = views_of(Sample.whole(nodes.points, nodes.rows))["locally whitened"].graph
+    spectrum = balanced_cut.rough_spectrum(
+        graph, len(nodes.spectrum.values), fixed_generators(1)[0]
+    )
+    return replace(nodes, graph=graph, spectrum=spectrum)
+
+
 def _penalty(nodes: Nodes, count: int) -> float:
-    return PENALTIES["cut"] * balanced_cut.penalty_for(nodes.graph, nodes.spectrum.values, count)
+    multiple = PENALTIES["cut" if nodes.points is None else "even cut"]
+    return multiple * balanced_cut.penalty_for(nodes.graph, nodes.spectrum.values, count)
 
 
 def _firm(graph: Graph) -> Graph:
@@ -130,7 +144,7 @@ def best_split(nodes: Nodes, inside: Indices, least_rows: float) -> Split | None
         return None
     graph, rng = nodes.graph.subgraph(inside), np.random.default_rng(len(inside))
     spectrum = balanced_cut.rough_spectrum(graph, 2, rng)
-    penalty = PENALTIES["cut"] * balanced_cut.penalty_for(graph, spectrum.values, 2)
+    penalty = _penalty(replace(nodes, graph=graph, spectrum=spectrum), 2)
     groups = balanced_cut.supernodes(graph, spectrum, 2)
     sides = balanced_cut.cut_in_stages(graph, groups, 2, penalty, rng)
     if np.bincount(sides, rows).min() < least_rows:
