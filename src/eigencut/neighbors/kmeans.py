@@ -11,7 +11,11 @@ from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.jit import kernel
 from eigencut.compute.lanes import WIDTH, fill, load, multiply_add, store, subtract
 from eigencut.compute.types import Floats, Indices, Labels, Matrix
-from eigencut.neighbors.dense_search import Panels, exact_neighbours
+from eigencut.neighbors.dense_search import Neighbours, Panels, exact_neighbours
+from eigencut.neighbors.distances import pack_panels, scan_cells
+
+# Up to this many distance terms a round, Python's part would be most of it, so one kernel runs all.
+SMALL_WORK = 2_000_000
 
 
 @dataclass(frozen=True)
@@ -114,10 +118,49 @@ def assign(points: Matrix, centres: Floats, *, backend: Backend = HOST) -> Centr
     return Centres(centres, nearest.index[:, 0], nearest.squared[:, 0])
 
 
+@kernel
+def _rounds(
+    points: Floats,
+    weights: Floats,
+    centres: Floats,
+    rounds: int,
+    panels: Floats,
+    squared: Floats,
+    nearest: Labels,
+) -> int:
+    asking, starts = np.empty(len(points), np.int32), np.zeros(2, np.int32)
+    ids, cells = np.empty((len(panels), WIDTH), np.int32), np.zeros(2, np.int64)
+    labels, sizes, count = np.empty(len(points), np.int32), np.empty(1, np.int64), len(centres)
+    starts[1] = len(points)
+    for number in range(rounds + 1):
+        if number:
+            count = _means(points, weights, labels, np.zeros((count, points.shape[1] + 1)), centres)
+        for point in range(len(points)):
+            asking[point], squared[point, 0], nearest[point, 0] = point, np.inf, -1
+        sizes[0], cells[1], changed = count, (count + WIDTH - 1) // WIDTH, number == 0
+        pack_panels(centres, sizes, panels, ids)
+        scan_cells(points, asking, starts, panels, ids, cells, squared, nearest)
+        for point in range(len(points)):
+            changed |= labels[point] != nearest[point, 0]
+            labels[point] = max(nearest[point, 0], 0)
+        if not changed:
+            break
+    return count
+
+
+def _small_lloyd(points: Floats, weights: Floats, seeds: Floats, rounds: int) -> Centres:
+    centres, found = np.array(seeds, np.float32, order="C"), Neighbours.none(len(points), 1)
+    scratch = Panels.pack(centres).values, found.squared, found.index
+    count = _rounds(points, np.require(weights, np.float64, ["C", "W"]), centres, rounds, *scratch)
+    return Centres(centres[:count], found.index[:, 0], found.squared[:, 0])
+
+
 def lloyd(
     points: Floats, weights: Floats, seeds: Floats, rounds: int, *, backend: Backend = HOST
 ) -> Centres:
     """Improve the seeds by at most `rounds` steps. A centre that loses all its points goes."""
+    if backend is HOST and points.size * len(seeds) <= SMALL_WORK:
+        return _small_lloyd(np.require(points, np.float32, ["C", "W"]), weights, seeds, rounds)
     # A device gets the points once. The means are cheap, and the host sums them in a fixed order.
     queries = backend.keep(points)
     fitted = assign(queries, seeds, backend=backend)

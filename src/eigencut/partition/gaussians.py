@@ -3,11 +3,13 @@
 scikit-learn's takes no weights, and its set-up alone costs more than a whole small fit here.
 """
 
+import math
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
 
+from eigencut.compute.jit import kernel
 from eigencut.compute.threads import fill_blocks, rows_per_block
 from eigencut.compute.types import Floats, Indices, Labels
 
@@ -61,32 +63,98 @@ def fit_mixture(
     """Return the mixture, and the points' labels under it."""
     monomials, weights = _monomials(points), weights / weights.mean()
     shares = np.equal.outer(np.arange(labels.max() + 1), labels) * weights
+    labels, width = labels.astype(np.int32), points.shape[1]
     for _ in range(rounds):
-        mixture = _maximise(shares @ monomials.T, points.shape[1])
-        logs = mixture.coefficients @ monomials
-        previous, labels = labels, logs.argmax(axis=0).astype(np.int32)
-        if np.count_nonzero(previous != labels) <= settled * len(labels):
+        mixture = Mixture(shares @ monomials.T)
+        _maximise(mixture.coefficients, np.zeros((len(shares) + 1, width, width)))
+        shares = mixture.coefficients @ monomials
+        if _expect(shares, weights, labels) <= settled * len(labels):
             break
-        logs -= logs.max(axis=0)
-        shares = np.exp(logs.clip(-60, out=logs), out=logs)  # denormal numbers are slow
-        shares *= weights / shares.sum(axis=0)
     return mixture, labels
 
 
-def _maximise(sums: Floats, width: int) -> Mixture:
-    first, second = _pairs(width)
-    moments = np.empty((len(sums), width + 1, width + 1))
-    moments[:, first, second] = moments[:, second, first] = sums
-    sizes = moments[:, -1:, -1:] + 1e-9
-    means = moments[:, :-1, -1:] / sizes
-    scatters = moments[:, :-1, :-1] - means * moments[:, -1:, :-1]
-    pooled, prior = scatters.sum(axis=0) / sizes.sum(), POOLED_ROWS * width
+@kernel
+def _expect(logs: Floats, weights: Floats, labels: Labels) -> int:
+    """Turn log densities into weighted shares, in place. Return how many labels changed."""
+    changed = 0
+    for point in range(len(labels)):
+        best, total = 0, 0.0
+        for cluster in range(len(logs)):
+            best = cluster if logs[cluster, point] > logs[best, point] else best
+        highest = logs[best, point]
+        for cluster in range(len(logs)):
+            below = logs[cluster, point] - highest
+            logs[cluster, point] = math.exp(below) if below > -30 else 0.0
+            total += logs[cluster, point]
+        for cluster in range(len(logs)):
+            logs[cluster, point] *= weights[point] / total
+        changed += labels[point] != best
+        labels[point] = best
+    return changed
+
+
+@kernel
+def _invert(matrix: Floats) -> float:
+    """Gauss-Jordan, in place, for a positive definite matrix. Return its log determinant."""
+    log_volume = 0.0
+    for pivot in range(len(matrix)):
+        value = max(matrix[pivot, pivot], 1e-300)
+        log_volume += math.log(value)
+        matrix[pivot, pivot] = 1
+        for column in range(len(matrix)):
+            matrix[pivot, column] /= value
+        for row in range(len(matrix)):
+            if row != pivot:
+                factor, matrix[row, pivot] = matrix[row, pivot], 0.0
+                for column in range(len(matrix)):
+                    matrix[row, column] -= factor * matrix[pivot, column]
+    return log_volume
+
+
+@kernel
+def _maximise(sums: Floats, scatters: Floats) -> None:
+    """Turn each cluster's sums of monomials into its coefficients, in place.
+
+    `scatters` is zeroed scratch for each cluster's matrix, and then the pooled one.
+    """
+    count, width = len(sums), scatters.shape[1]
+    means, pooled, total, farthest = np.zeros((count, width)), scatters[count], 0.0, 1e-40
+    for cluster in range(count):
+        size, place = sums[cluster, -1] + 1e-9, 0
+        total += size
+        for row in range(width):
+            place += width + 1 - row
+            means[cluster, row] = sums[cluster, place - 1] / size
+            farthest = max(farthest, means[cluster, row] ** 2)
+        place = 0
+        for row in range(width):
+            for column in range(row, width):
+                value = sums[cluster, place] - size * means[cluster, row] * means[cluster, column]
+                scatters[cluster, row, column] = value
+                pooled[row, column] += value
+                place += 1
+            place += 1
+    trace, prior = 0.0, POOLED_ROWS * width
+    for row in range(width):
+        trace += pooled[row, row] / total
     # The second term stays above the rounding of the moments.
-    ridge = RIDGE * abs(pooled.trace()) / width + 1e-12 * (np.square(means).max() + 1e-40)
-    covariances = (scatters + prior * pooled) / (sizes + prior) + ridge * np.eye(width)
-    precisions = np.linalg.inv(covariances)
-    pulls = precisions @ means
-    heights = 2 * np.log(sizes / sizes.sum()).ravel() - np.linalg.slogdet(covariances)[1]
-    moments[:, :-1, :-1], moments[:, :-1, -1:] = -precisions, pulls
-    moments[:, -1, -1] = heights - (pulls * means).sum(axis=(1, 2)) - width * np.log(2 * np.pi)
-    return Mixture(moments[:, first, second] * np.where(first == second, 0.5, 1))
+    ridge = RIDGE * abs(trace) / width + 1e-12 * farthest
+    for cluster in range(count):
+        size, matrix = sums[cluster, -1] + 1e-9, scatters[cluster]
+        for row in range(width):
+            for column in range(row, width):
+                value = (matrix[row, column] + prior * pooled[row, column] / total) / (size + prior)
+                matrix[row, column] = matrix[column, row] = value + ridge * (row == column)
+        height = 2 * math.log(size / total) - _invert(matrix) - width * math.log(2 * math.pi)
+        place = 0
+        for row in range(width):
+            pull = 0.0
+            for column in range(width):
+                pull += matrix[row, column] * means[cluster, column]
+                if column >= row:
+                    sums[cluster, place] = -matrix[row, column] * (0.5 if row == column else 1)
+                    place += 1
+            sums[cluster, place] = pull
+            height -= pull * means[cluster, row]
+            place += 1
+        sums[cluster, place] = height / 2

@@ -1,7 +1,7 @@
 """Other ways to measure the same points. Each is fitted on the sample, and applies to any."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from eigencut.compute.types import Floats, Labels
 from eigencut.graph import affinity
 from eigencut.graph.graph import Graph
-from eigencut.neighbors.dense_search import Neighbours, exact_neighbours
+from eigencut.neighbors.dense_search import exact_neighbours
 from eigencut.neighbors.projection import unit_rows
 from eigencut.neighbors.representatives import intrinsic_dimension
 from eigencut.partition.sample import Sample
@@ -29,23 +29,21 @@ VOTERS = 5
 class View:
     sample: Sample
     transform: Callable[[Floats], Floats]
+    _graph: list[Graph] = field(default_factory=list)
 
     @cached_property
     def points(self) -> Floats:
         return np.ascontiguousarray(self.transform(self.sample.tame_points), np.float32)
 
-    @cached_property
-    def neighbours(self) -> Neighbours:
-        count = min(affinity.neighbour_count(len(self.points)) + 1, len(self.points))
-        return exact_neighbours(self.points, self.points, count).without_selves()
-
-    @cached_property
-    def dimension(self) -> float:
-        return intrinsic_dimension(self.neighbours)
-
-    @cached_property
+    @property
     def graph(self) -> Graph:
-        return affinity.adaptive_graph(self.neighbours, self.dimension, self.sample.weights)
+        # Python 3.11's cached_property has one lock for all views, which are built side by side.
+        if not self._graph:
+            count = min(affinity.neighbour_count(len(self.points)) + 1, len(self.points))
+            found = exact_neighbours(self.points, self.points, count).without_selves()
+            dimension = intrinsic_dimension(found)
+            self._graph.append(affinity.adaptive_graph(found, dimension, self.sample.weights))
+        return self._graph[0]
 
     def measure(self, points: Floats) -> Floats:
         return np.ascontiguousarray(self.transform(self.sample.tamed(points)), np.float32)
