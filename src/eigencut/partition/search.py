@@ -102,9 +102,9 @@ def stability_of(nodes: Nodes, labels: Labels) -> Floats:
 
 
 def _steered(nodes: Nodes, offer: Offer, constraints: Constraints) -> Verdict:
-    partitions = [one.finish() if one.finish else one.labels for one in offer.made]
     count = int(offer.made[0].labels.max()) + 1
-    partitions = [with_count(count, labels, nodes.spectrum.vectors) for labels in partitions]
+    # The vote evens out the rough boundaries of proposals that were made on a sample.
+    partitions = [one.labels for one in offer.made]
     credit = np.ones(1) if offer.contest is None else offer.contest.credit()
     view = offer.views[CUT_VIEWS[0]] if offer.views else None
     labels = steering.steer(nodes, partitions, credit, constraints, view)

@@ -9,7 +9,7 @@ from eigencut.compute.errors import InputError
 from eigencut.compute.lanes import WIDTH, aligned_zeros
 from eigencut.compute.types import Floats, Indices, Labels
 from eigencut.eigen.laplacian import laplacian_step
-from eigencut.graph.graph import Graph, components, overlay
+from eigencut.graph.graph import Graph, components, members_of, overlay
 from eigencut.neighbors.dense_search import exact_neighbours
 from eigencut.neighbors.kmeans import group_means
 from eigencut.partition import balanced_cut
@@ -117,15 +117,18 @@ def _vote(
         held = table.sum(axis=1)
         likelihood = (gammaln(table[table > 0] + prior) - gammaln(prior)).sum()
         evidence.append(likelihood - (gammaln(held + IMPURITY) - gammaln(IMPURITY)).sum())
-        table[np.unique(labels)] += group_means(spreading, np.ones(len(labels)), labels)
+        table[np.bincount(labels) > 0] += group_means(spreading, np.ones(len(labels)), labels)
         tables.append(table / (held[:, None] + 1))
     scores = CREDIT_POWER * np.log(credit + 1e-6) + EVIDENCE / np.sqrt(len(known)) * np.array(
         evidence
     )
-    support = np.zeros_like(spreading)
+    # Nodes that no voter parts get the same votes.
+    atoms = overlay(*voters)
+    members = members_of(atoms)
+    support = np.zeros((len(members), count), np.float32)
     for labels, table, weight in zip(voters, tables, softmax(scores), strict=True):
-        support += (np.float32(weight) * table)[labels]
-    return support
+        support += (np.float32(weight) * table)[labels[members]]
+    return support[atoms]
 
 
 def _add_mixture(support: Floats, view: View, points: Floats) -> None:
