@@ -7,7 +7,7 @@ one order and results are the same on any number of cores.
 import os
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar, copy_context
@@ -156,6 +156,12 @@ def map_blocks(function: Callable[[slice], Result], length: int, block: int) -> 
     if errors:
         raise errors[min(errors)]  # the first bad block, whichever thread met it
     return results
+
+
+def map_each(function: Callable[..., Result], *items: Sequence[Any]) -> list[Result]:
+    """Python's `map`, with each call as a block of its own."""
+    calls = list(zip(*items, strict=True))
+    return map_blocks(lambda one: function(*calls[one.start]), len(calls), 1) if calls else []
 
 
 def fill_blocks(function: Callable[[slice], Array], length: int, block: int) -> Array:

@@ -19,6 +19,7 @@ from eigencut.partition.measures import Measures
 MOST_DEVIATIONS = 4.0
 # Agreement hardly sees a small cluster, so being the very partition counts for this share.
 EXACTNESS = 0.2
+# Partitions that agree this well differ only in a few nodes on their boundaries.
 SAME = 0.99
 
 

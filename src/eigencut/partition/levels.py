@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from eigencut.compute.threads import map_blocks
+from eigencut.compute.threads import map_each
 from eigencut.compute.types import Floats, Indices, Labels
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.graph.graph import Graph, components, contract, members_of, overlay
@@ -76,7 +76,7 @@ def propose_counts(nodes: Nodes, top: int) -> Contest:
     if views is not None:
         starts = [level.labels[groups[sample.nodes]] for level in levels if level.name == SWEEPS[0]]
         owner, view = sample.owner[members_of(groups)], views["locally whitened"]
-        levels += map_blocks(lambda one: _kmeans(view, starts[one.start], owner), len(starts), 1)
+        levels += map_each(lambda start: _kmeans(view, start, owner), starts)
         levels += _view_sweep(view, top, owner)
     levels = [level for level in levels + others if level.labels.any()]
     field = Field.of([level.labels for level in levels], nodes.rows, groups)
@@ -109,10 +109,11 @@ def _sweeps(
             if top >= 2
             else supernodes
         )
-    generators = fixed_generators(len(stages))
 
-    def cut_stage(one: slice) -> list[Level]:
-        name, groups, coarse, top, bottom = stages[one.start]
+    def cut_stage(
+        stage: tuple[str, Labels, Graph, int, int], rng: np.random.Generator
+    ) -> list[Level]:
+        name, groups, coarse, top, bottom = stage
         made = []
 
         def penalty(count: int) -> float:
@@ -122,13 +123,13 @@ def _sweeps(
         undone = greedy_merges(coarse, each, max(bottom - 1, 1), penalty((top + bottom) // 2))[1]
         for count in _telling_counts(np.log(undone[::-1] + CLEAN), max(bottom - 1, 1), bottom, top):
             attempts = min(3 * count, MOST_ATTEMPTS, ATTEMPT_WORK // len(coarse) ** 2)
-            chance = generators[one.start]
-            labels = search_cut(coarse, each, count, penalty(count), attempts, chance)[groups]
+            labels = search_cut(coarse, each, count, penalty(count), attempts, rng)[groups]
             polish(graph, labels, penalty(count), POLISH_SWEEPS)
             made.append(Level(name, labels))
         return made
 
-    return [level for made in map_blocks(cut_stage, len(stages), 1) for level in made]
+    swept = map_each(cut_stage, stages, fixed_generators(len(stages)))
+    return [level for made in swept for level in made]
 
 
 def _telling_counts(costs: Floats, first: int, bottom: int, top: int) -> Iterator[int]:

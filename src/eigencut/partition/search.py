@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from eigencut.compute.threads import map_blocks
+from eigencut.compute.threads import map_each
 from eigencut.compute.types import Floats, Labels
 from eigencut.graph.graph import components, contract
 from eigencut.partition import balanced_cut, proposals, steering
@@ -123,9 +123,9 @@ def propose(
     rng: np.random.Generator,
     constraints: Constraints | None = None,
 ) -> Offer:
-    parts = components(nodes.graph)
-    if count == len(parts):
+    if count == len(nodes.graph):
         return Offer([Proposal("single nodes", np.arange(count, dtype=np.int32))])
+    parts = components(nodes.graph)
     if count == parts.max() + 1:
         return Offer([Proposal("components", parts)])
     supernodes = balanced_cut.supernodes(nodes.graph, nodes.spectrum, count)
@@ -144,7 +144,7 @@ def propose(
         tasks = tasks_given(first) + tasks_given({}) * (runs - 1)
     generators = fixed_generators(len(tasks) // runs)
     generators += rng.spawn(len(tasks) - len(generators))
-    results = map_blocks(lambda one: tasks[one.start](generators[one.start]), len(tasks), 1)
+    results = map_each(lambda task, generator: task(generator), tasks, generators)
     made = [_whole(one, count, nodes, views) for some in results for one in some if one]
     field = Field.of([one.labels for one in made], nodes.rows)
     measures = of_partitions(field, nodes, contract(nodes.graph, field.atoms), views, CUT_VIEWS)
@@ -153,22 +153,18 @@ def propose(
 
 
 def _first_cuts(nodes: Nodes, supernodes: Labels, count: int) -> dict[str, Proposal]:
-    generators = fixed_generators(len(POINT_CUTS))
-
-    def cut(one: slice) -> Proposal:
-        name, rng = POINT_CUTS[one.start], generators[one.start]
-        return proposals.point_cut(nodes, supernodes, count, name, rng)
-
-    return {one.name: one for one in map_blocks(cut, len(POINT_CUTS), 1)}
+    cut = partial(proposals.point_cut, nodes, supernodes, count)
+    return {one.name: one for one in map_each(cut, POINT_CUTS, fixed_generators(len(POINT_CUTS)))}
 
 
 def _free_cut(nodes: Nodes, contest: Contest) -> int | None:
     """A proposal whose clusters are components but for a kernel's faint tails, and no fragments."""
+    if nodes.points is not None or nodes.graph.regulariser.any():
+        return None
     steps = contest.measures["below the next eigenvalue"]
     is_sizeable = contest.field.sizes.min(axis=1) * nodes.rows.sum() > np.log(nodes.rows.sum())
     steps = steps * is_sizeable * contest.measures["seen"]
-    is_free = nodes.points is None and not nodes.graph.regulariser.any()
-    return int(steps.argmax()) if is_free and steps.max() > np.log(FREE_STEP) else None
+    return int(steps.argmax()) if steps.max() > np.log(FREE_STEP) else None
 
 
 def _is_clean(nodes: Nodes, labels: Labels, other: Labels) -> bool:
@@ -190,7 +186,7 @@ def _whole(one: Proposal, count: int, nodes: Nodes, views: dict[str, View] | Non
 def _graph_tasks(nodes: Nodes, supernodes: Labels, count: int) -> list[Task]:
     def cuts(rng: np.random.Generator) -> list[Proposal | None]:
         made = list(proposals.graph_cuts(nodes, supernodes, count, rng))
-        return [*made, *map_blocks(lambda one: proposals.topics(nodes, made[one.start]), 3, 1)]
+        return [*made, *map_each(partial(proposals.topics, nodes), made)]
 
     def as_given(given: Nodes, rng: np.random.Generator) -> list[Proposal | None]:
         groups = balanced_cut.supernodes(given.graph, given.spectrum, count)
