@@ -222,3 +222,19 @@ def test_an_accent_far_down_a_file(load, monkeypatch):
 def test_the_encodings_of_other_languages(load, encoding, cities):
     content = "city,size\n" + "".join(f"{city},1.5\n" for city in cities)
     assert load(content.encode(encoding)).cells["city"].to_list() == cities
+
+
+@pytest.mark.parametrize(
+    ("top", "separator", "names"),
+    [
+        ("Results of the second run in March\nx y\n", " ", ["x", "y"]),
+        ("2024 results of the second run\n\nBy the lab upstairs\nx y\n", " ", ["x", "y"]),
+        ("Results of the second run in March\n", " ", ["column_1", "column_2"]),
+        ("Sales, by region, in euros\nx,y\n", ",", ["x", "y"]),
+        ("x,y,note\n", ",", ["x", "y", "note"]),
+        ("x, y, note\n", ", ", ["x", "y", "note"]),
+    ],
+)
+def test_a_title_with_more_words_than_the_table_has_columns(load, top, separator, names):
+    table = load(top + "".join(f"{n}.5{separator}{n % 3}\n" for n in range(20)), "data.txt")
+    assert (table.cells.columns, table.cells.height) == (names, 20)

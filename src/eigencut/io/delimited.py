@@ -1,38 +1,32 @@
 """CSV, TSV and other delimited text."""
 
-import csv
-import io
 import re
-from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice
 
 import numpy as np
 import polars as pl
 
+from eigencut.io.cells import SAMPLE_BYTES, first_rows, first_widths, grid_of
 from eigencut.io.edge_attributes import with_plain_weights
 from eigencut.io.encoding import as_utf8
 from eigencut.io.layout import lay_out
-from eigencut.io.limits import LONG_CELL, MAX_CELL_BYTES
-from eigencut.io.separator import SAMPLE_ROWS, SEPARATORS, find_separator, usual
+from eigencut.io.separator import SEPARATORS, find_separator, usual
 from eigencut.tables.dataset import Dialect, ReadOptions, Table
 from eigencut.tables.names import column_names
 
-# Enough for a few of the widest rows.
-_SAMPLE_BYTES = 4 * 2**20
 _COMMENTS = re.compile(rb"(?:[ \t]*(?:[#%][^\n]*|sep=.)?\r?\n)*")
 
 
 def read_delimited(content: bytes, extension: str, options: ReadOptions) -> Table:
     content, encoding = as_utf8(content, options.encoding)
-    if b"\n" not in content[:_SAMPLE_BYTES]:
+    if b"\n" not in content[:SAMPLE_BYTES]:
         content = content.replace(b"\r", b"\n")
-    if content[:_SAMPLE_BYTES].lstrip().startswith(b"```"):
+    if content[:SAMPLE_BYTES].lstrip().startswith(b"```"):
         raise ValueError("The table is inside a Markdown code fence. Delete the two ``` lines.")
     if options.graph:
         content = with_plain_weights(content)
     may_be_spaces = extension not in (".csv", ".tsv")
-    separator = options.separator or find_separator(content[:_SAMPLE_BYTES], may_be_spaces)
+    separator = options.separator or find_separator(content[:SAMPLE_BYTES], may_be_spaces)
     if separator == " ":
         content = _single_spaced(content)
     if options.header_row is None:
@@ -40,7 +34,7 @@ def read_delimited(content: bytes, extension: str, options: ReadOptions) -> Tabl
     dialect = Dialect(separator if separator in SEPARATORS else ",", encoding)
     # Where commas separate columns, points mark decimals. Semicolons leave it open.
     usual_decimal = options.usual_decimals.get(dialect.separator, None if separator == ";" else ".")
-    grid = _grid(content, separator)
+    grid = _with_whole_titles(grid_of(content, separator), content, separator)
     if options.graph and separator == "\t":
         grid = _split_at_spaces(grid)
     table = lay_out(grid, options, usual_decimal).table
@@ -48,25 +42,6 @@ def read_delimited(content: bytes, extension: str, options: ReadOptions) -> Tabl
     table = _with_row_names(table, content, separator)
     notes = () if encoding.startswith("utf") else (f"Read the text as {encoding}.",)
     return replace(table, dialect=dialect, skipped_records=skipped, notes=notes + table.notes)
-
-
-def _rows(
-    content: bytes, separator: str, strict: bool = False, quoted: bool = True
-) -> Iterator[list[str]]:
-    """Without `strict`, the content may be cut short inside a cell or a character."""
-    csv.field_size_limit(MAX_CELL_BYTES)
-    errors = "strict" if strict else "replace"
-    text = io.TextIOWrapper(io.BytesIO(content), encoding="utf-8", errors=errors, newline="")
-    quote = '"' if quoted else None
-    return csv.reader(
-        text, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=strict
-    )
-
-
-def _widths(content: bytes, separator: str) -> list[int]:
-    """The number of cells in each of the first rows that are not blank."""
-    rows = islice(_rows(content[:_SAMPLE_BYTES], separator), SAMPLE_ROWS)
-    return [len(row) for row in rows if "".join(row).strip()] or [1]
 
 
 def _single_spaced(content: bytes) -> bytes:
@@ -85,58 +60,33 @@ def _blank_comments(content: bytes, separator: str) -> bytes:
     if separator == " ":
         # A remark can have as many words as the table has columns.
         return b"\n" * len(lines) + content[rest:]
-    width = usual(_widths(content[rest : rest + _SAMPLE_BYTES], separator))
+    width = usual(first_widths(content[rest : rest + SAMPLE_BYTES], separator))
     # Names such as "# of rooms" and ids such as "#12" also start with the sign.
-    kept = [line if _widths(line, separator)[0] == width else b"" for line in lines]
+    kept = [line if first_widths(line, separator)[0] == width else b"" for line in lines]
     return b"".join(line + b"\n" for line in kept) + content[rest:]
 
 
-def _grid(content: bytes, separator: str) -> pl.DataFrame:
-    widths = _widths(content, separator)
-    # A header can be wider than the rows, which may leave off their empty last cells.
-    width = max(widths[: widths.index(usual(widths)) + 1])
-    schema = pl.Schema({str(position): pl.String() for position in range(width)})
-    # Polars does not see a quotation mark that has a space before it.
-    if separator.encode() + b' "' not in content[:_SAMPLE_BYTES]:
-        try:
-            return pl.read_csv(
-                content,
-                has_header=False,
-                separator=separator,
-                schema=schema,
-                missing_columns="insert",
-                raise_if_empty=False,
-            )
-        except pl.exceptions.PolarsError:
-            pass
-    # The standard reader is slower, but takes a stray quotation mark as a spreadsheet does,
-    # and knows the row of a real fault.
-    return pl.DataFrame(_irregular_rows(content, separator, width), schema, orient="row")
+def _with_whole_titles(grid: pl.DataFrame, content: bytes, separator: str) -> pl.DataFrame:
+    """Join up the lines of prose above the table that were split into more cells than it uses."""
+    width = usual(first_widths(content, separator))
+    if grid.width <= width:
+        return grid
+    top = [len(row) for row in first_rows(content, separator)].index(width)
+    if separator != " " and _is_prose(grid.row(top), separator):
+        return grid  # every row was typed with spaces
+    used = max([width, *(at + 1 for at, column in enumerate(grid[top:]) if column.count())])
+    above = [
+        (separator.join(filter(None, row)), *[None] * (grid.width - 1))
+        if any(row[used:]) and _is_prose(row, separator)
+        else row
+        for row in grid[:top].rows()
+    ]
+    return pl.concat([pl.DataFrame(above, grid.schema, orient="row"), grid[top:]])
 
 
-def _irregular_rows(
-    content: bytes, separator: str, width: int, quoted: bool = True
-) -> list[list[str | None]]:
-    rows: list[list[str | None]] = []
-    try:
-        for row in _rows(content, separator, strict=True, quoted=quoted):
-            if "".join(row[width:]).strip():
-                raise ValueError(
-                    f"Row {len(rows) + 1} has {len(row)} cells, but the table has {width} columns. "
-                    f"Put quotation marks around cells that hold {separator!r}, "
-                    "or give --separator."
-                )
-            rows.append([cell or None for cell in row[:width]] + [None] * (width - len(row)))
-    except csv.Error as error:
-        # Databases and scripts write tabs with no quoting, so a text can start with a quotation.
-        if separator == "\t" and quoted:
-            return _irregular_rows(content, separator, width, quoted=False)
-        if "field limit" in str(error):
-            raise ValueError(LONG_CELL) from None
-        raise ValueError(
-            f"Row {len(rows) + 1} has a quotation mark that is not closed properly ({error})."
-        ) from None
-    return rows
+def _is_prose(row: tuple[str | None, ...], separator: str) -> bool:
+    """In a sentence, a space follows each mark."""
+    return separator == " " or all(cell.startswith(" ") for cell in row[1:] if cell)
 
 
 def _split_at_spaces(grid: pl.DataFrame) -> pl.DataFrame:
@@ -177,7 +127,7 @@ def _with_row_names(table: Table, content: bytes, separator: str) -> Table:
     if not table.headings or table.headings[-1]:
         return table
     names = table.headings[:-1]
-    is_short = names in islice(_rows(content[:_SAMPLE_BYTES], separator), SAMPLE_ROWS)
+    is_short = names in first_rows(content, separator)
     first, last = table.cells.to_series(0), table.cells.to_series(-1)
     if not is_short or last.has_nulls() or not first.is_unique().all():
         return table
