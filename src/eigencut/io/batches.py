@@ -58,14 +58,14 @@ def with_results(
     labels: list[Array],
     confidence: Iterable[Array],
     names: list[str],
-    file_format: str,
+    at_once: bool,
 ) -> Iterator[Batch]:
     """What is in memory as one batch, and streamed or numbered rows in many.
 
     The confidence goes after the first of `labels`.
     """
     n_rows = len(labels[0])
-    size, tables = _tables(dataset, n_rows, at_once=file_format == "workbook")
+    size, tables = _tables(dataset, n_rows, at_once)
     for number, (table, values) in enumerate(zip(tables, regrouped(confidence, size), strict=True)):
         cluster, *levels = (pl.Series(each[number * size : (number + 1) * size]) for each in labels)
         rounded = pl.Series(values).cast(pl.Float64).round(_CONFIDENCE_DECIMALS)

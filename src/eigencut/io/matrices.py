@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from eigencut.io.limits import check_archive, check_unpacked
-from eigencut.sources.stores import open_npy
+from eigencut.sources.stores import check_has_rows, open_npy
 from eigencut.tables.dataset import Matrix
 
 # The least that a row, a column or an entry of a sparse matrix takes in memory.
@@ -64,10 +64,7 @@ def _with_unix_lines(content: bytes, encoding: str | None) -> bytes:
 
 
 def _dense(values: Any, graph: bool, *notes: str) -> Matrix:
-    if values.dtype.kind not in "biuf":
-        raise ValueError(f"The array holds {values.dtype} values, but must hold real numbers.")
-    if not values.ndim or not values.size:
-        raise ValueError(f"The array has no rows to cluster: its shape is {values.shape}.")
+    check_has_rows(values)
     if values.ndim == 1:
         values = values[:, None]
     elif values.ndim > 2:

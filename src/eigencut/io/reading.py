@@ -10,8 +10,8 @@ from pathlib import Path
 from eigencut.compute.extras import needs_extra
 from eigencut.io import matrices
 from eigencut.io.limits import unpack
-from eigencut.sources import stores
 from eigencut.sources.formats import FORMATS, extension, format_of
+from eigencut.sources.stores import STREAMS
 from eigencut.tables.dataset import (
     NOT_DELIMITED,
     STANDARD_STREAM,
@@ -54,14 +54,10 @@ def _read(path: Path, options: ReadOptions) -> Dataset:
         raise ValueError("--array is for .npz, Zarr and HDF5 files.")
     options = replace(options, graph=options.graph or file_format == "edges")
     match file_format:
-        case "zarr":
-            return Matrix(stores.stream_zarr(path, options.array), options.graph)
-        case "hdf5":
-            return Matrix(stores.stream_hdf5(path, options.array), options.graph)
-        case "npy" if options.streamed:
-            return Matrix(stores.stream_npy(path), options.graph)
-        case "npy":
+        case "npy" if not options.streamed:
             return matrices.read_npy(path, options.graph)
+        case stored if stored in STREAMS:
+            return Matrix(STREAMS[stored](path, options.array), options.graph)
         case "npz":
             return matrices.read_npz(path, options.array, options.graph)
         case "libsvm":

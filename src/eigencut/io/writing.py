@@ -88,7 +88,7 @@ def _write(
 
     from eigencut.io.batches import flattened, with_results
 
-    tables = with_results(dataset, labels, batches, names, file_format)
+    tables = with_results(dataset, labels, batches, names, at_once=file_format == "workbook")
     with _opened(path) as file:
         if file_format == "parquet":
             from eigencut.io.parquet_writing import write_parquet

@@ -46,17 +46,13 @@ def _stream_of(X: Any) -> StreamedRows | None:
 def _rows_at(path: Path) -> StreamedRows:
     if not path.exists():
         raise FileNotFoundError(f"{path} does not exist.")
-    match format_of(path):
-        case "npy":
-            return stores.stream_npy(path)
-        case "zarr":
-            return stores.stream_zarr(path)
-        case "hdf5":
-            return stores.stream_hdf5(path)
-        case "parquet":
-            with needs_extra("cli", "Reading Parquet"):
-                from eigencut.sources.parquet_parts import stream_parquet
-            return stream_parquet(path)
+    file_format = format_of(path)
+    if stream := stores.STREAMS.get(file_format):
+        return stream(path, None)
+    if file_format == "parquet":
+        with needs_extra("cli", "Reading Parquet"):
+            from eigencut.sources.parquet_parts import stream_parquet
+        return stream_parquet(path)
     raise ValueError(
         f"Cannot stream {path}: a path must name .npy, .zarr, .h5 or Parquet data. "
         "Read other files first, or use the command line."

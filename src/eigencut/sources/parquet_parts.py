@@ -15,6 +15,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from eigencut.compute.types import Array
+from eigencut.sources.formats import format_of
 from eigencut.sources.streams import Part, StreamedRows, batch_rows
 
 # Without a buffer, PyArrow reads a whole row group's bytes, however large, before its first batch.
@@ -101,8 +102,8 @@ def _files(path: Path) -> list[Path]:
     files = [
         file
         for file in path.rglob("*")
-        if file.suffix.lower() in (".parquet", ".pq")
-        and file.is_file()
+        if file.is_file()
+        and format_of(file) == "parquet"
         and not any(step.startswith(("_", ".")) for step in file.relative_to(path).parts)
     ]
     return sorted(files, key=lambda file: re.sub(r"\d+", lambda n: n[0].zfill(20), str(file)))

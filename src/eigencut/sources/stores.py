@@ -17,13 +17,17 @@ from eigencut.sources.streams import Part, StreamedRows, batch_rows
 MOST_BATCHES_A_READ = 8
 
 
-def stream_array(open_array: Callable[[], Any]) -> StreamedRows:
-    """The rows of an array that is read by slices. Items of several axes are flattened."""
-    array = open_array()
+def check_has_rows(array: Any) -> None:
     if array.dtype.kind not in "biuf":
         raise ValueError(f"The array holds {array.dtype} values, but must hold real numbers.")
     if not array.shape or 0 in array.shape:
         raise ValueError(f"The array has shape {array.shape}, so it holds no rows.")
+
+
+def stream_array(open_array: Callable[[], Any]) -> StreamedRows:
+    """The rows of an array that is read by slices. Items of several axes are flattened."""
+    array = open_array()
+    check_has_rows(array)
     n_rows, width = array.shape[0], math.prod(array.shape[1:])
     chunk, batch = (getattr(array, "chunks", None) or (1,))[0], batch_rows(width)
     step = min(max(1, batch // chunk) * chunk, MOST_BATCHES_A_READ * batch)
@@ -53,7 +57,7 @@ def stream_npy(path: Path) -> StreamedRows:
     return stream_array(partial(open_npy, path.resolve()))
 
 
-def stream_zarr(path: Path, name: str | None = None) -> StreamedRows:
+def stream_zarr(path: Path, name: str | None) -> StreamedRows:
     with needs_extra("cli", "Reading Zarr"):
         import zarr
 
@@ -68,7 +72,7 @@ def stream_zarr(path: Path, name: str | None = None) -> StreamedRows:
     return stream_array(lambda: array)
 
 
-def stream_hdf5(path: Path, name: str | None = None) -> StreamedRows:
+def stream_hdf5(path: Path, name: str | None) -> StreamedRows:
     with needs_extra("cli", "Reading HDF5"):
         import h5py
 
@@ -106,3 +110,11 @@ def _chosen(path: Path, members: dict[str, Any], name: str | None) -> str:
         f"{path} holds the arrays {', '.join(tables)}. "
         "Choose one with --array or, in Python, pass the array itself."
     )
+
+
+# By format. Each takes the path and, if the file can hold several, the array's name.
+STREAMS: dict[str | None, Callable[[Path, str | None], StreamedRows]] = {
+    "npy": lambda path, _: stream_npy(path),
+    "zarr": stream_zarr,
+    "hdf5": stream_hdf5,
+}
