@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from scipy import sparse
 
+from eigencut.compute.errors import InputError, Parameter
 from eigencut.compute.extras import needs_extra
 from eigencut.sources.rows import is_lazy
 
@@ -181,7 +182,9 @@ def _default_representation(adata: Any) -> str:
         return "X_pca"
     others = [key for key in adata.obsm if key.startswith("X_") and not key.startswith(_PICTURES)]
     if len(others) > 1:
-        raise ValueError(f"Choose a representation with use_rep (--use-rep): {', '.join(others)}.")
+        raise InputError(
+            "Choose a representation with ", Parameter("use_rep"), f": {', '.join(others)}."
+        )
     return others[0] if others else "X"
 
 

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import anndata
 import networkx as nx
 import numpy as np
 import polars as pl
@@ -58,3 +59,37 @@ def test_outliers_and_scores(run, name):
     assert pl.read_csv("b.csv")["outlier_score"].arg_max() == 200
     run(f"update model {name} -o c.csv --score probability")
     assert pl.read_csv("c.csv")["probability"].to_list() == [1] * 200 + [0]
+
+
+def test_a_graph_is_read_again_from_the_same_columns(run):
+    graph = nx.random_partition_graph([30, 20, 50], 0.6, 0.01, seed=0)
+    edges = pl.DataFrame(list(graph.edges), ["caller", "called"], orient="row")
+    calls = edges.select(pl.int_range(pl.len()).alias("call") + 1000, pl.all())
+    calls.filter(pl.col("called") < 50).write_csv("old.csv")
+    calls.write_csv("new.csv")
+    run("cluster old.csv --graph --columns caller,called --save-model model")
+    for _ in range(2):
+        assert "from 'caller' to 'called', unweighted" in run("update model new.csv")
+    assert np.bincount(load("model").labels_).tolist() == [30, 20, 50]
+
+
+def test_the_cells_of_a_graph_must_keep_their_order(run):
+    graph = nx.random_partition_graph([30, 20, 50], 0.6, 0.01, seed=0)
+    links = nx.to_scipy_sparse_array(graph, range(100), float)
+    cells = anndata.AnnData(shape=(100, 0), obsp={"connectivities": links})
+    for name, rows in {
+        "old": slice(50),
+        "new": slice(None),
+        "mixed": slice(None, None, -1),
+    }.items():
+        cells[rows].copy().write_h5ad(f"{name}.h5ad")
+    run("cluster old.h5ad --save-model model")
+    assert "must start with the model's 50 cells" in run("update model back.h5ad", 1)
+    run("update model new.h5ad")
+    assert load("model").labels_.tolist() == [0] * 30 + [1] * 20 + [2] * 50
+
+
+def test_a_report_gives_the_confidence_whatever_the_score(run):
+    np.save("in.npy", customers([20, 20], 0)[0].to_numpy())
+    run("cluster in.npy -k 2 --score probability -o a.csv --report a.html")
+    assert ">Confidence<" in Path("a.html").read_text()

@@ -96,9 +96,20 @@ def test_a_file_that_fails_during_the_fit_keeps_its_name(stderr, monkeypatch):
     pl.DataFrame(X, schema=["a", "b"]).write_parquet(part)
     monkeypatch.setattr("eigencut.io.parquet_stream.SAMPLE_ROWS", 50)
 
-    def damage_after_sampling(features, scheduler):
+    def damage_after_sampling(job, features):
         part.write_bytes(b"damaged")
         return features
 
-    monkeypatch.setattr("eigencut.cli.jobs.placed", damage_after_sampling)
+    monkeypatch.setattr("eigencut.cli.job.Job.placed", damage_after_sampling)
     assert f"{part} is damaged" in stderr("cluster n_clusters -k 3")[0]
+
+
+@pytest.mark.parametrize(
+    ("option", "advice"), [("", "with --exclude."), ("--graph", "with --columns SOURCE,TARGET.")]
+)
+def test_a_bad_number_gets_advice_that_fits_how_the_file_was_read(run, option, advice):
+    rows = "".join(f"{n % 7},{n % 5},{'1O' if n == 9 else n % 4}\n" for n in range(60))
+    Path("narrow.csv").write_text("source,target,weight\n" + rows)
+    printed = run(f"cluster narrow.csv {option}", 1)
+    assert printed.startswith("eigencut: Row 11, column 'weight' holds '1O'")
+    assert printed.strip().endswith(advice)

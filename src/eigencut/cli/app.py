@@ -76,8 +76,9 @@ def cluster(
     encoding: opt.Encoding = None,
 ) -> None:
     """Find the clusters in a file."""
+    from eigencut.cli.commands import run_cluster
     from eigencut.cli.destinations import Destinations
-    from eigencut.cli.jobs import run_cluster
+    from eigencut.cli.job import Job
     from eigencut.cli.methods import MethodChoice
     from eigencut.tables.dataset import ColumnOptions, ReadOptions
 
@@ -96,9 +97,10 @@ def cluster(
         "n_jobs": jobs,
         "random_state": seed,
     }
+    reading = ReadOptions(header_row, separator, mark, encoding, sheet, array, graph, chosen)
+    destinations = Destinations(output, report, save_model, force, json, levels, score.value)
     run_cluster(
-        data,
-        ReadOptions(header_row, separator, mark, encoding, sheet, array, graph, chosen),
+        Job(data, reading, destinations, scheduler),
         ColumnOptions(
             chosen,
             tuple(exclude or ()),
@@ -112,8 +114,6 @@ def cluster(
         MethodChoice(
             method, {name: value for name, value in parameters.items() if value is not None}
         ),
-        Destinations(output, report, save_model, force, json, levels, score.value),
-        scheduler,
     )
 
 
@@ -135,14 +135,14 @@ def predict(
     encoding: opt.Encoding = None,
 ) -> None:
     """Put new rows in the clusters of a saved model."""
+    from eigencut.cli.commands import run_predict
     from eigencut.cli.destinations import Destinations
-    from eigencut.cli.jobs import run_predict
+    from eigencut.cli.job import Job
     from eigencut.tables.dataset import ReadOptions
 
-    mark = opt.DECIMAL_MARKS[decimal]
-    reading = ReadOptions(header_row, separator, mark, encoding, sheet, array)
+    reading = ReadOptions(header_row, separator, opt.DECIMAL_MARKS[decimal], encoding, sheet, array)
     destinations = Destinations(output, force=force, json=json, levels=levels, score=score.value)
-    run_predict(model, data, reading, destinations, scheduler)
+    run_predict(Job(data, reading, destinations, scheduler), model)
 
 
 @app.command()
@@ -164,12 +164,13 @@ def update(
 ) -> None:
     """Add rows to a saved model, and rewrite it. Clusters keep their numbers."""
     from eigencut.cli.destinations import Destinations
+    from eigencut.cli.job import Job
     from eigencut.cli.update import run_update
     from eigencut.tables.dataset import ReadOptions
 
     reading = ReadOptions(header_row, separator, opt.DECIMAL_MARKS[decimal], encoding, sheet, array)
     destinations = Destinations(output, None, save_model, force, json, score=score.value)
-    run_update(model, data, reading, destinations, scheduler)
+    run_update(Job(data, reading, destinations, scheduler), model)
 
 
 @app.command()

@@ -34,10 +34,11 @@ def learn_features(dataset: Dataset, options: ColumnOptions) -> Features:
         raise ValueError("--use-rep is for .h5ad files.")
     if isinstance(dataset, Table):
         from eigencut.tables.prepared import PreparedTable
+        from eigencut.tables.roles import NoUsableColumn
 
         try:
             table = PreparedTable.learn(dataset, options)
-        except InputError as error:
+        except NoUsableColumn as error:
             from eigencut.io.edges import could_be_edges
 
             if not could_be_edges(dataset.cells):
@@ -51,23 +52,39 @@ def learn_features(dataset: Dataset, options: ColumnOptions) -> Features:
             "--columns, --exclude, --text, --describe, --weight and --scale are for tables of rows."
         )
     if isinstance(dataset, Annotated):
-        return _from_cells(dataset.adata, options.use_rep)
-    recipe = {"nodes": np.asarray(dataset.identity["node"]).astype(str)} if is_edge_list else None
+        return _from_cells(dataset, options.use_rep)
+    if not is_edge_list:
+        return Features(dataset.values, dataset.is_graph)
+    recipe = {"nodes": node_names(dataset), "edge_columns": list(options.columns)}
     return Features(dataset.values, dataset.is_graph, recipe=recipe)
+
+
+def node_names(dataset: Matrix | Annotated) -> np.ndarray:
+    names = dataset.adata.obs_names if isinstance(dataset, Annotated) else dataset.identity["node"]
+    return np.asarray(names).astype(str)
+
+
+def is_of_a_graph(model: Any) -> bool:
+    return model.diagnostics_.get("affinity") == "precomputed"
 
 
 def reading_like(model: Any, options: ReadOptions) -> ReadOptions:
     """Options under which a few new rows are read as the model's own file was."""
-    return replace(options, usual_decimals=_recipe(model).get("decimals", {}))
+    recipe = recipe_of(model)
+    return replace(
+        options,
+        usual_decimals=recipe.get("decimals", {}),
+        columns=tuple(recipe.get("edge_columns", ())),
+    )
 
 
 def repeat_features(dataset: Dataset, model: Any) -> Features:
-    if model.diagnostics_.get("affinity") == "precomputed":
+    if is_of_a_graph(model):
         raise ValueError(
             "This model was fitted on a graph, so it has no columns to match new rows by. "
             "Give the enlarged graph to `update` or, for .h5ad, fit with --use-rep."
         )
-    recipe = _recipe(model)
+    recipe = recipe_of(model)
     if recipe.get("preparation"):
         if not isinstance(dataset, Table):
             raise ValueError("This model was fitted on a table, and needs one with its columns.")
@@ -76,7 +93,7 @@ def repeat_features(dataset: Dataset, model: Any) -> Features:
         table = PreparedTable.repeat(dataset, model._preparation)
         return Features(table.values, table=table)
     if isinstance(dataset, Annotated):
-        features = _from_cells(dataset.adata, recipe.get("representation") or "X")
+        features = _from_cells(dataset, recipe.get("representation") or "X")
         if recipe.get("genes") is not None and list(recipe["genes"]) != [*dataset.adata.var_names]:
             raise ValueError("The file must have the model's genes, in the same order.")
         return features
@@ -90,15 +107,17 @@ def repeat_features(dataset: Dataset, model: Any) -> Features:
     return Features(dataset.values)
 
 
-def _recipe(model: Any) -> dict[str, Any]:
+def recipe_of(model: Any) -> dict[str, Any]:
     """Empty for a model of an array."""
     return getattr(model, "_recipe", None) or model._preparation or {}
 
 
-def _from_cells(adata: Any, use_rep: str | None) -> Features:
+def _from_cells(dataset: Annotated, use_rep: str | None) -> Features:
     from eigencut.tl import find_source
 
-    source = find_source(adata, use_rep=use_rep)
-    genes = adata.var_names.to_numpy(dtype=str) if source.key == "X" else None
-    recipe = {"representation": source.key, "genes": genes}
+    source = find_source(dataset.adata, use_rep=use_rep)
+    genes = dataset.adata.var_names.to_numpy(dtype=str) if source.key == "X" else None
+    recipe: dict[str, Any] = {"representation": source.key, "genes": genes}
+    if source.is_graph:
+        recipe["nodes"] = node_names(dataset)
     return Features(source.values, source.is_graph, (f"Used {source.name}.",), recipe=recipe)

@@ -73,7 +73,7 @@ Data = Annotated[
     Argument(
         metavar="DATA",
         help="CSV, TSV, Parquet (or a folder of it), xlsx, .npy, .npz, Zarr, HDF5, LIBSVM, "
-        "Matrix Market or .h5ad; - for stdin.",
+        "Matrix Market, an edge list, GML, GraphML or .h5ad; - for stdin.",
     ),
 ]
 Model = Annotated[Path, Argument(metavar="MODEL", help="A file written by --save-model.")]

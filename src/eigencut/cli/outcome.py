@@ -32,7 +32,7 @@ class Outcome:
     # False if the rows were placed in the clusters of a saved model.
     is_fit: bool
     seconds: dict[str, float]
-    # Each cluster's total, once `confidences` has been run through.
+    # Each cluster's total, once `scores` has run through the confidence.
     confidence: np.ndarray | None = None
     writing_notes: list[str] = field(default_factory=list)
     # The rows' labels by the number of clusters, broad to fine.
@@ -79,7 +79,7 @@ class Outcome:
     def n_outliers(self) -> int:
         return int(tally(self.labels, self.model.n_clusters_, None)[-1])
 
-    def confidences(self, score: str = "confidence") -> Iterator[np.ndarray]:
+    def scores(self, score: str) -> Iterator[np.ndarray]:
         """Each row's confidence, or another score, in batches."""
         if score != "confidence":
             clusterer = self.clusterer

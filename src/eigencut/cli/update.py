@@ -6,65 +6,64 @@ from typing import Any
 
 import numpy as np
 
-from eigencut.cli import jobs
+from eigencut.cli.commands import load_clusterer
 from eigencut.cli.destinations import Destinations
-from eigencut.cli.features import Features, learn_features, reading_like, repeat_features
+from eigencut.cli.features import (
+    Features,
+    is_of_a_graph,
+    learn_features,
+    node_names,
+    reading_like,
+    recipe_of,
+    repeat_features,
+)
+from eigencut.cli.job import Job
 from eigencut.cli.outcome import Outcome
-from eigencut.cli.placement import connected, gathered
-from eigencut.cli.start_up import import_sklearn_without_pandas
-from eigencut.cli.terminal import print_outcome, showing_progress
+from eigencut.cli.placement import gathered
+from eigencut.cli.terminal import print_outcome
 from eigencut.cli.wording import in_option_terms
 from eigencut.compute.progress import stage
-from eigencut.tables.dataset import Annotated, ColumnOptions, Dataset, Matrix, ReadOptions
+from eigencut.tables.dataset import Annotated, ColumnOptions, Dataset, Matrix
 from eigencut.tables.names import counted, listing
 
 
-def run_update(
-    model_path: Path,
-    source: Path,
-    reading: ReadOptions,
-    destinations: Destinations,
-    scheduler: str | None = None,
-) -> None:
-    destinations.check(source, model_path)
-    if destinations.model is None:
-        Destinations(model=model_path, force=True).check(source)
-    import_sklearn_without_pandas()
-    seconds: dict[str, float] = {}
-    with showing_progress(), connected(scheduler):
-        model = jobs.load_clusterer(model_path)
-        is_graph = model.diagnostics_.get("affinity") == "precomputed"
-        reading = replace(reading, streamed=scheduler is not None, graph=is_graph)
-        dataset = jobs.read_input(source, reading_like(model, reading), destinations, seconds)
-        with stage("preparing columns", seconds):
+def run_update(job: Job, model_path: Path) -> None:
+    saved_as = job.destinations.model or model_path
+    with job.running(model_path):
+        if job.destinations.model is None:
+            Destinations(model=model_path, force=True).check(job.source)
+        model = load_clusterer(model_path)
+        is_graph = is_of_a_graph(model)
+        dataset = job.read(reading_like(model, replace(job.reading, graph=is_graph)))
+        with stage("preparing columns", job.seconds):
             if is_graph:
-                dataset, features = _enlarged_graph(dataset, model)
+                dataset, features = _enlarged_graph(dataset, recipe_of(model))
             else:
-                features = jobs.placed(repeat_features(dataset, model), scheduler)
+                features = job.placed(repeat_features(dataset, model))
         # The columns have been matched, and scikit-learn would warn that an array has no names.
         names = vars(model).pop("feature_names_in_", None)
-        with stage("clustering", seconds), in_option_terms():
+        with stage("clustering", job.seconds), in_option_terms():
             labels = gathered(model.partial_fit(features.input).labels_)
-        outcome = Outcome(source, dataset, features, model, labels, False, seconds)
+        outcome = Outcome(job.source, dataset, features, model, labels, False, job.seconds)
         outcome.changes = model.changes_
         outcome.writing_notes += _sentences(model.changes_)
-        jobs.write_rows(outcome, destinations)
+        job.write_rows(outcome)
         if names is not None:
             model.feature_names_in_ = names
         if is_graph:
             model._preparation = features.recipe
         # Last, so that a command that failed can be run again without adding its rows twice.
-        model.save(destinations.model or model_path)
-    print_outcome(outcome, replace(destinations, model=destinations.model or model_path))
+        model.save(saved_as)
+    print_outcome(outcome, replace(job.destinations, model=saved_as))
 
 
-def _enlarged_graph(dataset: Dataset, model: Any) -> tuple[Dataset, Features]:
+def _enlarged_graph(dataset: Dataset, recipe: dict[str, Any]) -> tuple[Dataset, Features]:
     """Named nodes are put in the model's order, with the new ones last."""
-    known = (model._preparation or {}).get("nodes")
+    known, options = recipe.get("nodes"), ColumnOptions()
     if isinstance(dataset, Matrix) and "node" in dataset.identity and known is not None:
         import polars as pl
 
-        names = np.asarray(dataset.identity["node"]).astype(str)
+        names = node_names(dataset)
         if len(missing := np.setdiff1d(known, names)):
             raise ValueError(
                 f"The file lacks {counted(len(missing), 'node')} of the model's, such as "
@@ -74,9 +73,17 @@ def _enlarged_graph(dataset: Dataset, model: Any) -> tuple[Dataset, Features]:
         order = np.argsort([place.get(name, len(known)) for name in names], kind="stable")
         identity = {key: pl.Series(column)[order] for key, column in dataset.identity.items()}
         dataset = replace(dataset, values=dataset.values[order][:, order], identity=identity)
-    features = learn_features(dataset, ColumnOptions())
-    if not features.is_graph and isinstance(dataset, Annotated):
-        raise ValueError("This model was fitted on a neighbour graph, and the file has none.")
+        options = ColumnOptions(tuple(recipe.get("edge_columns", ())))
+    features = learn_features(dataset, options)
+    if isinstance(dataset, Annotated):
+        if not features.is_graph:
+            raise ValueError("This model was fitted on a neighbour graph, and the file has none.")
+        # They are not reordered, as the file goes back out whole.
+        if known is not None and not np.array_equal(node_names(dataset)[: len(known)], known):
+            raise ValueError(
+                f"The file must start with the model's {counted(len(known), 'cell')}, "
+                "under the same names and in the same order."
+            )
     return dataset, features
 
 

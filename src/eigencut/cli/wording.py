@@ -19,6 +19,7 @@ OPTIONS = {
     "device": "--device",
     "n_jobs": "--jobs",
     "random_state": "--seed",
+    "use_rep": "--use-rep",
     **{name: f"--{name}" for name in ("columns", "describe", "exclude", "outliers", "text")},
 }
 # What has other words than an option and its value.

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 from scipy import sparse
 
+from eigencut.compute.errors import InputError, Parameter
 from eigencut.io.adjacency import (
     find_adjacency_header,
     graph_from_adjacency,
@@ -13,7 +14,7 @@ from eigencut.io.adjacency import (
 )
 from eigencut.io.header import Start, Top, find_header, unclear_header
 from eigencut.tables.columns import is_numeric
-from eigencut.tables.dataset import Matrix, Table
+from eigencut.tables.dataset import EXCLUDE, Matrix, Table
 from eigencut.tables.names import canonical, find_columns
 from eigencut.tables.numbers import read_numbers
 
@@ -113,7 +114,11 @@ def _node_names(table: Table, column: str) -> pl.Series:
 
 
 def _weights(table: Table, column: str) -> np.ndarray:
-    weights = read_numbers(table, column)
+    try:
+        weights = read_numbers(table, column)
+    except InputError as error:
+        ends = Parameter("columns", "SOURCE,TARGET")
+        raise InputError(*(ends if part == EXCLUDE else part for part in error.parts)) from None
     unusable = (weights < 0).fill_null(True).arg_true()
     if len(unusable):
         raise ValueError(

@@ -57,6 +57,10 @@ _SPREADSHEET_DAYS = (10_000, 60_000)
 _DATE_RANGES = (_SPREADSHEET_DAYS, (19_000_101, 21_001_231), (1e8, np.inf))
 
 
+class NoUsableColumn(InputError):
+    """Every column was left out."""
+
+
 @dataclass(frozen=True)
 class Selection:
     used: list[Column]
@@ -105,7 +109,7 @@ def select_columns(table: Table, options: ColumnOptions) -> Selection:
     used = [column for column in found.values() if isinstance(column, Column)]
     if not used:
         reasons = "; ".join([f"{name}: {why}" for name, why in left_out.items()][:_REASONS_SHOWN])
-        raise InputError(
+        raise NoUsableColumn(
             f"No column can be clustered on ({reasons}). Name some with ",
             COLUMNS,
             " or ",
