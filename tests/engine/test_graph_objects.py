@@ -94,6 +94,15 @@ def test_no_graph_library_is_imported():
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
+@pytest.mark.parametrize("seed", range(4))
+def test_cosines_count_speakers_who_say_little(seed):
+    rng = np.random.default_rng(seed)
+    speaker = np.repeat(np.arange(6), [280, 150, 60, 14, 10, 8])
+    X = rng.normal(size=(6, 192))[speaker] + rng.normal(size=(len(speaker), 192))
+    model = SpectralClustering(affinity="cosine", random_state=0).fit(X)
+    assert adjusted_rand_score(speaker, model.labels_) == 1
+
+
 def test_cosines_below_zero():
     rng = np.random.default_rng(0)
     speaker = np.repeat(np.arange(4), [60, 40, 30, 20])

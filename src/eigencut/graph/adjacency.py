@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from eigencut.compute.errors import DATA, InputError, Parameter
 from eigencut.compute.threads import fill_blocks, map_blocks, rows_per_block
 from eigencut.compute.types import Floats, Matrix, Sparse
-from eigencut.graph.affinity import sparse_neighbour_count
+from eigencut.graph.affinity import SHARED_POWER, sparse_neighbour_count
 from eigencut.graph.graph import Graph
 from eigencut.neighbors.spaces import ROUNDING
 from eigencut.sources.rows import require_finite
@@ -24,6 +24,8 @@ DANGLING_SHARE = 0.02
 REGULARISER = 0.2
 # A graph that links this share of all pairs is counted on its nodes' strongest links.
 FULL_SHARE = 0.5
+# The share of its weight that such a link keeps if its ends have no neighbour in common.
+LEAST_SHARED = 1e-3
 # Weights are heavy-tailed if their mean square is this many times their squared mean.
 HEAVY_TAIL = 4.0
 
@@ -148,16 +150,28 @@ def with_plain_weights(graph: Graph) -> Graph | None:
 
 
 def _strongest_links(adjacency: Sparse, count: int) -> Graph:
+    """Each node's `count` strongest links, weakened as they are lighter or share fewer others.
+
+    A group of fewer nodes than that has links to spare, which must not tie it to another.
+    """
     n_nodes = adjacency.shape[0]
 
-    def of_rows(rows: slice) -> Sparse:
+    def of_rows(rows: slice) -> tuple[Sparse, Sparse]:
         block = adjacency[rows].toarray()
         block -= np.partition(block, 1)[:, 1:2]  # the least is the diagonal's zero
         # Ties at the limit all stay, or a node's number would decide its links.
         limit = np.partition(block, -count)[:, -count, None]
-        return sp.csr_array(np.where((block >= limit) & (block > 0), block, 0))
+        weights = block * (block / block.max(axis=1, keepdims=True).clip(LIGHTEST))
+        kept = np.where((block >= limit) & (block > 0), weights, 0)
+        return sp.csr_array(kept), sp.csr_array(block > limit, dtype=np.float32)
 
-    one_way = sp.vstack(map_blocks(of_rows, n_nodes, rows_per_block(20 * n_nodes)), "csr")
+    parts = map_blocks(of_rows, n_nodes, rows_per_block(20 * n_nodes))
+    links, untied = (sp.vstack(blocks, "csr") for blocks in zip(*parts, strict=True))
+    selves = sp.eye_array(n_nodes, dtype=np.float32)
+    # Tied links may be any number, so only the others are looked for among a neighbour's.
+    circles = untied + selves
+    shared = sp.diags_array(1 / circles.sum(axis=1)) @ circles @ (links.sign() + selves).T
+    one_way = links * (LEAST_SHARED * links.sign()).maximum(shared.power(SHARED_POWER))
     return Graph.of(one_way + one_way.T)
 
 
