@@ -11,10 +11,10 @@ from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, euclidean_distances
 
 from eigencut import NHASC, AutoencoderClustering, GraphLearningClustering
-from eigencut.methods.embedding_labels import kmeans_labels
 from eigencut.methods.landmarks.choices import kdtree_landmarks
 from eigencut.methods.nhasc import recipe
 from eigencut.methods.nhasc.fourier import fourier_features
+from eigencut.partition.rounding import kmeans_labels
 
 
 def three_groups(n=40, spread=0.6):

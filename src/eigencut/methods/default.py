@@ -23,8 +23,8 @@ from eigencut.partition.search import search
 
 # An embedding, or labels read off one, needs finer eigenvectors than the search does.
 FINE_TOLERANCE = 1e-5
-# scikit-learn's number of k-means restarts.
-KMEANS_RESTARTS = 10
+# scikit-learn's number of k-means runs.
+KMEANS_RUNS = 10
 # With the count unknown, solve as for this many clusters, which can reveal far more.
 EXPECTED_CLUSTERS = 20
 
@@ -144,9 +144,8 @@ def _classical_cut(
     vectors: Floats, weights: Floats, count: int, choices: Choices, rng: np.random.Generator
 ) -> Labels:
     if choices.assign_labels == "kmeans":
-        restarts = choices.n_init or KMEANS_RESTARTS
-        labels = rounding.best_kmeans(vectors, weights, count, restarts, rng).labels
-    elif choices.assign_labels == "cluster_qr":
+        return rounding.kmeans_labels(vectors, weights, count, rng, choices.n_init or KMEANS_RUNS)
+    if choices.assign_labels == "cluster_qr":
         labels = rounding.pivoted_qr(vectors[:, :count])
     else:
         labels = rounding.discretise(vectors[:, :count], weights, rng)

@@ -3,6 +3,7 @@
 scikit-learn's costs milliseconds a call and sums in an order that depends on the thread count.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,8 @@ from eigencut.neighbors.distances import pack_panels, scan_cells
 
 # Up to this many distance terms a round, Python's part would be most of it, so one kernel runs all.
 SMALL_WORK = 2_000_000
+# Inertias that differ by less than this share are those of one optimum.
+SAME_INERTIA = 1e-4
 
 
 @dataclass(frozen=True)
@@ -170,6 +173,26 @@ def lloyd(
         if np.array_equal(previous.labels, fitted.labels):
             break
     return fitted
+
+
+def tightest(
+    points: Floats,
+    weights: Floats,
+    starts: Iterable[Floats],
+    rounds: int,
+    *,
+    until_repeated: bool = False,
+    backend: Backend = HOST,
+) -> Centres:
+    """The run with the least inertia. `until_repeated` stops once two have reached the best."""
+    runs = (lloyd(points, weights, seeds, rounds, backend=backend) for seeds in starts)
+    best = next(runs)
+    for run in runs:
+        inertia, least = weights @ run.squared, weights @ best.squared
+        if until_repeated and abs(inertia - least) <= SAME_INERTIA * least:
+            break
+        best = run if inertia < least else best
+    return best
 
 
 def kmeans(

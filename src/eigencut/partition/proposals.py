@@ -9,7 +9,7 @@ from scipy.cluster.hierarchy import fcluster, ward
 
 from eigencut.compute.types import Floats, Labels
 from eigencut.graph.graph import Graph, contract, overlay
-from eigencut.neighbors.kmeans import Centres, assign, group_means, lloyd, spread_seeds
+from eigencut.neighbors.kmeans import Centres, assign, group_means, lloyd, spread_seeds, tightest
 from eigencut.neighbors.projection import unit_rows
 from eigencut.partition import balanced_cut
 from eigencut.partition.gaussians import fit_mixture
@@ -73,8 +73,7 @@ def restarted_kmeans(
     starts = [group_means(points, weights, merged[fine.labels])]
     restarts = min(RESTARTS, RESTART_WORK // (count * points.size))
     starts += [spread_seeds(points, weights, count, rng) for _ in range(restarts)]
-    runs = (lloyd(points, weights, seeds, KMEANS_ROUNDS) for seeds in starts)
-    return min(runs, key=lambda run: weights @ run.squared)
+    return tightest(points, weights, starts, KMEANS_ROUNDS)
 
 
 def spectral_kmeans(

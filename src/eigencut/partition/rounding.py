@@ -1,32 +1,62 @@
 """The classical ways from eigenvectors to labels: scikit-learn's three `assign_labels`."""
 
+from itertools import chain
+
 import numpy as np
 import scipy.linalg
 
-from eigencut.compute.types import Array
+from eigencut.compute.backend import HOST, Backend
+from eigencut.compute.types import Array, Floats, Indices, Labels
 from eigencut.graph.graph import overlay
 from eigencut.neighbors.dense_search import exact_neighbours
-from eigencut.neighbors.kmeans import Centres, farthest_seeds, kmeans
+from eigencut.neighbors.kmeans import assign, farthest_seeds, spread_seeds, tightest
 from eigencut.neighbors.projection import unit_rows
+from eigencut.neighbors.sampling import weighted_sample
 
 # Both iterations settle in far fewer steps; these only bound the rare case that does not.
 KMEANS_ROUNDS = 100
 ROTATION_ROUNDS = 30
 # Restarts are compared on a sample of this many rows a cluster.
 ROWS_PER_CENTRE = 500
+# The first seeds are picked from as many points as this work allows: some tens of milliseconds.
+SEED_WORK = 30_000_000
+LEAST_POINTS_PER_SEED = 10
+# k-means has many local optima in an embedding, and with few clusters a restart costs milliseconds.
+MOST_RESTARTS = 10
+# A restart's work grows as clusters^2 * width: the bound on that, summed over the restarts.
+RESTART_WORK = 200_000
 
 
-def best_kmeans(
-    points: Array, weights: Array, count: int, restarts: int, rng: np.random.Generator
-) -> Centres:
-    """The k-means run with the least inertia."""
-    points = points / (np.abs(points).max() or 1)
-    size = ROWS_PER_CENTRE * count
-    runs = (
-        kmeans(points, weights, count, rng, rounds=KMEANS_ROUNDS, sample_size=size)
-        for _ in range(restarts)
-    )
-    return min(runs, key=lambda run: weights @ run.squared)
+def kmeans_labels(
+    points: Floats,
+    weights: Floats,
+    count: int,
+    rng: np.random.Generator,
+    n_runs: int | None = None,
+    *,
+    backend: Backend = HOST,
+) -> Labels:
+    """Label each point with one of exactly `count` clusters.
+
+    Without `n_runs`, restarts go on while they are cheap, until two agree on the best optimum.
+    """
+    points = np.ascontiguousarray(points / (np.abs(points).max() or 1), np.float32)
+    seeds = _orthogonal_seeds(points, count)
+    drawn, drawn_weights = weighted_sample(len(points), weights, ROWS_PER_CENTRE * count, rng)
+    missed = np.setdiff1d(seeds, drawn)  # each may be all that is seen of a tiny cluster
+    sample = points[np.append(drawn, missed)], np.append(drawn_weights, weights[missed])
+    cheap = min(RESTART_WORK // (count**2 * points.shape[1]), MOST_RESTARTS)
+    restarts = (spread_seeds(*sample, count, rng) for _ in range(n_runs - 1 if n_runs else cheap))
+    starts = chain([points[seeds]], restarts)
+    best = tightest(*sample, starts, KMEANS_ROUNDS, until_repeated=not n_runs, backend=backend)
+    return with_count(count, assign(points, best.points, backend=backend).labels, points)
+
+
+def _orthogonal_seeds(points: Floats, count: int) -> Indices:
+    """Ng, Jordan and Weiss's seeds: each is the point most nearly orthogonal to those before."""
+    most = max(SEED_WORK // (count * points.shape[1]), LEAST_POINTS_PER_SEED * count)
+    step = len(points) // most + 1
+    return step * scipy.linalg.qr(points[::step].T, mode="r", pivoting=True)[1][:count]
 
 
 def pivoted_qr(vectors: Array) -> Array:

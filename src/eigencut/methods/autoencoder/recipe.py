@@ -19,11 +19,12 @@ from eigencut.methods.autoencoder.similarity import (
     diffused,
 )
 from eigencut.methods.autoencoder.training import Training
-from eigencut.methods.embedding_labels import joined_components, kmeans_labels
+from eigencut.methods.embedding_labels import joined_components
 from eigencut.methods.landmarks.bipartite import adaptive_weights, link_matrix
 from eigencut.methods.landmarks.placing import LandmarkOptions, place_landmarks
 from eigencut.model.fitted import Clustering
 from eigencut.neighbors.projection import unit_rows
+from eigencut.partition.rounding import kmeans_labels
 
 # With a dense W, `recut` and `confidence` still need a sparse graph: this many links a row.
 NETWORK_LINKS = 5

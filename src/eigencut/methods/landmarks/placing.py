@@ -14,6 +14,7 @@ from eigencut.graph.building import MOST_ASKED_EDGES, Built, Source, network_of,
 from eigencut.graph.graph import Graph
 from eigencut.methods.landmarks.bipartite import adaptive_weights, link_matrix
 from eigencut.methods.landmarks.choices import CHOICES
+from eigencut.model.revision import SVD_STEPS
 from eigencut.neighbors.dense_search import Neighbours, exact_neighbours
 from eigencut.neighbors.projection import MOST_WIDTH, unit_rows
 from eigencut.neighbors.representatives import MOST_NODES, Representatives
@@ -26,8 +27,6 @@ POINTS_PER_LANDMARK = 4
 LANDMARKS_PER_CLUSTER = 4
 # Landmarks are dense, so sparse rows are reduced. Text spreads over more directions than images.
 SPARSE_WIDTH = 100
-# Neighbours need the leading directions' span, not each one, so a few power steps do.
-SVD_STEPS = 3
 # The bound on the values of sparse rows that are made dense without reducing them: 512 MB.
 MOST_DENSE_VALUES = 2**27
 

@@ -11,7 +11,7 @@ from eigencut.graph import affinity
 from eigencut.graph.building import EXACT_ROWS, MOST_ASKED_EDGES, Source, network_of, represent
 from eigencut.graph.graph import Graph
 from eigencut.methods import default
-from eigencut.methods.embedding_labels import joined_components, kmeans_labels
+from eigencut.methods.embedding_labels import joined_components
 from eigencut.methods.nhasc import pairs
 from eigencut.methods.nhasc.eigenvalue_jump import has_more_parts, jumps
 from eigencut.methods.nhasc.fourier import fourier_features
@@ -19,6 +19,7 @@ from eigencut.model.fitted import Clustering
 from eigencut.neighbors.dense_search import Neighbours
 from eigencut.neighbors.projection import MOST_WIDTH, unit_rows
 from eigencut.neighbors.representatives import MOST_NODES, Representatives
+from eigencut.partition.rounding import kmeans_labels
 
 # K: text needs more, as most of a document's neighbours share only a word or two with it.
 NEIGHBOURS = {"points": 10, "sparse": 30}
