@@ -17,7 +17,7 @@ from eigencut.compute.diagnostics import Diagnostics
 from eigencut.compute.errors import DATA, InputError, Parameter
 from eigencut.compute.progress import printing
 from eigencut.compute.threads import use_threads
-from eigencut.compute.types import Floats, Indices, Labels, Matrix
+from eigencut.compute.types import Floats, Matrix
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.estimators import checks
 from eigencut.graph.building import Source
@@ -146,20 +146,26 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         network = self._network
         if network.affinity is not None:
             return network.affinity
-        alike = np.zeros(len(network.graph), np.int32)
-        anchors = self._training_anchors("affinity_matrix_", alike)
+        anchors = np.asarray(self._training_anchors("affinity_matrix_"))
         if len(anchors) < self.diagnostics_["n_rows"]:
             raise AttributeError("affinity_matrix_ needs all rows, and partial_fit keeps none.")
         return network.affinity_matrix(anchors)
 
-    def _training_anchors(self, wanted_for: str, labels: Labels) -> Indices:
-        """Each training row's node. Streamed rows are read again, and vote by `labels`."""
+    def _anchor_rows(self, rows: Rows) -> Any:
+        """Each row's node, or -1. With no clusters to vote on, that is its nearest."""
+        return anchor_rows(self._network.space, rows, np.zeros(len(self._network.graph), np.int32))
+
+    def _training_anchors(self, wanted_for: str) -> Any:
+        """Each training row's node. Streamed rows are read again."""
         if self._stream is not None:
             with self._working(self._stream.backend):
-                return anchor_rows(self._network.space, self._stream, labels)
+                return self._anchor_rows(self._stream)
         if self._anchors is None:
-            raise gone_rows_error(wanted_for)
-        return np.asarray(self._anchors)
+            raise AttributeError(
+                f"{wanted_for} needs the training rows. These were streamed, "
+                "and a saved or pickled model does not keep them."
+            )
+        return self._anchors
 
     def __dir__(self) -> list[str]:
         """scikit-learn and notebooks evaluate all that is listed, so no pass over the rows is."""
@@ -216,13 +222,6 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         if "feature_names_in_" in saved.attributes:
             self.feature_names_in_ = np.array(saved.attributes["feature_names_in_"], object)
         self._anchors, self._preparation = saved.anchors, saved.preparation
-
-
-def gone_rows_error(wanted_for: str) -> AttributeError:
-    return AttributeError(
-        f"{wanted_for} needs the training rows. These were streamed, "
-        "and a saved or pickled model does not keep them."
-    )
 
 
 def _is_fitted_name(name: str) -> bool:

@@ -10,13 +10,12 @@ from typing import Any, Self
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
-from eigencut.compute.backend import HOST
 from eigencut.compute.diagnostics import Diagnostics
 from eigencut.compute.progress import stage
 from eigencut.compute.types import Floats, Indices
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.estimators import checks
-from eigencut.estimators.base import SpectralEstimator, gone_rows_error
+from eigencut.estimators.base import SpectralEstimator
 from eigencut.estimators.knowledge import as_knowledge
 from eigencut.graph.building import Source
 from eigencut.graph.knowledge import with_classes
@@ -156,6 +155,14 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         else:
             self.__dict__.pop("labels_", None)
 
+    def _anchor_rows(self, rows: Rows) -> Any:
+        return kept(rows, self._model.anchor_rows(rows))
+
+    def _anchors_of(self, X: Any) -> Any:
+        rows = self._new_rows(X)
+        with self._working(rows.backend):
+            return self._anchor_rows(rows)
+
     @property
     def _network(self) -> Network:
         return self._model.network
@@ -209,20 +216,15 @@ class Clusterer(ClusterMixin, SpectralEstimator):
     def probabilities_(self) -> Any:
         """The probability of each training row's own cluster, or 0 for an outlier."""
         check_is_fitted(self)
-        if self._stream is not None:
-            return self._probabilities_of(self._stream)
-        if self._anchors is None:
-            raise gone_rows_error("probabilities_")
-        with self._working():
-            return look_up(self._model.probability_of_anchor, self._anchors)
+        return self._probabilities_at(self._training_anchors("probabilities_"))
 
     def _own_probability(self, X: Any) -> Any:
         """What `probabilities_` is for the training rows."""
-        return self._probabilities_of(self._new_rows(X))
+        return self._probabilities_at(self._anchors_of(X))
 
-    def _probabilities_of(self, rows: Rows) -> Any:
-        with self._working(rows.backend):
-            return look_up(self._model.probability_of_anchor, self._model.anchor_rows(rows))
+    def _probabilities_at(self, anchors: Any) -> Any:
+        with self._working():
+            return look_up(self._model.probability_of_anchor, anchors)
 
     def outlier_score(self, X: Any) -> Any:
         """Return how far each row is from the training rows. An ordinary one scores about 1."""
@@ -274,12 +276,12 @@ class Clusterer(ClusterMixin, SpectralEstimator):
     def _best_levels(self, how_many: int, X: Any = None) -> dict[int, Any]:
         """The labels of X, or of the training rows, at the best candidates, broad to fine."""
         model, counts = self._model, [one["n_clusters"] for one in self.candidates_]
-        rows, anchors = self._stream if X is None else self._new_rows(X), self._anchors
-        with self._working(rows.backend if rows else HOST):
+        with self._working():
             best = islice(levels.reachable(model, counts, self.min_cluster_size), how_many)
             tables = {level.n_clusters: level.label_of_anchor for level in best}
-            if rows and tables:
-                anchors = kept(rows, model.anchor_rows(rows))
+            if not tables:
+                return {}
+            anchors = self._training_anchors("levels") if X is None else self._anchors_of(X)
             return {count: look_up(tables[count], anchors) for count in sorted(tables)}
 
     def _derived(self, change: Callable[[Model], Model]) -> Self:

@@ -12,7 +12,7 @@ from eigencut.estimators.affinities import AffinityOptions
 from eigencut.estimators.base import SpectralEstimator, float_type
 from eigencut.graph.network import Network
 from eigencut.methods import default
-from eigencut.model.labelling import anchor_rows, embed_rows
+from eigencut.model.labelling import embed_rows
 from eigencut.model.schema import Saved
 from eigencut.sources.opening import is_on_disk
 from eigencut.sources.results import kept, look_up
@@ -92,8 +92,7 @@ class SpectralEmbedding(AffinityOptions, SpectralEstimator):
                 if is_on_disk(source.rows):
                     self._stream = source.rows
                 else:
-                    alike = np.zeros(len(vectors), np.int32)
-                    anchors = anchor_rows(network.space, source.rows, alike)
+                    anchors = self._anchor_rows(source.rows)
             self.embedding_ = kept(source.rows, embedding)
         self._anchors = anchors
         for name in ("gamma", "n_neighbors"):

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import check_is_fitted
 
@@ -149,6 +150,6 @@ class GraphLearningClustering(UpdatingClusterer):
     def graph_(self) -> Sparse:
         """Each training row's links, which are its representative's. An unplaced row has none."""
         check_is_fitted(self)
-        anchors = self._training_anchors("graph_", self._model.voting_labels)
+        anchors = np.asarray(self._training_anchors("graph_"))
         blank = sp.csr_array((1, self._learned.shape[1]))
         return sp.vstack([self._learned, blank], format="csr")[anchors]

@@ -60,8 +60,7 @@ class UpdatingClusterer(Clusterer):
                 succession = self._succession(
                     before, growth.homes(network.space, rows.backend), fresh
                 )
-                model = succession.model
-                model = model.with_shortcuts(rows)
+                model = succession.model.with_shortcuts(rows)
                 anchors = kept(rows, model.anchor_rows(rows))
                 sizes = succession.earlier + tally(anchors, len(model.labels), weights)
                 self._keep_fit(replace(model, sizes=sizes), clustering, anchors, rows)
@@ -92,7 +91,7 @@ class UpdatingClusterer(Clusterer):
                 raise InputError(DATA, " lacks a node whose label or links were given to the fit.")
         self._fit_source(replace(source, known=known))
         self._preparation, self.metadata_ = carried
-        homes = np.append(self._training_anchors("partial_fit", self._model.labels), -1)[rows]
+        homes = np.append(self._training_anchors("partial_fit"), -1)[rows]
         with self._working():
             succession = self._succession(before, homes, self._model)
         self._keep(succession.model)
