@@ -110,6 +110,7 @@ def test_the_header_is_found_and_no_row_is_lost(load, content, names, n_rows):
         ("Key: a, b\n" * 12 + "x\ty\n" + "1.5\t2\n" * 60, "a.txt", ("1.5", "2")),
         ("1,a;b\n2,a;b;c\n3,a;b\n", "a.csv", ("3", "a;b")),
         ("1.5 2 3\n4.5 5\n7.5 8 9\n" * 9, "a.txt", ("7.5", "8", "9")),
+        ("a b c\n" + "1,5 -2,25 3\n" * 9, "a.txt", ("1,5", "-2,25", "3")),
         ("Results\nx y\n" + "1.5  2.5\n" * 5, "a.dat", ("1.5", "2.5")),
     ],
 )

@@ -17,6 +17,8 @@ _TOP_LINES, _END_LINES = 5, 35
 # It takes apostrophes for quotation marks, so it is shown each cell as one letter.
 _CELL = re.compile(rf'(?:"[^"]*"|[^{SEPARATORS}\s])+')
 _SPACED_NUMBERS = re.compile(r"\s*[-+.\deE]+(\s+[-+.\deE]+)+\s*")
+# The sniffer would take their decimal commas for separators.
+_SPACED_COMMA_NUMBERS = re.compile(r" *-?\d+(,\d+)?( +-?\d+(,\d+)?)+ *")
 _ONE_COLUMN = re.compile(r"[^,\n]+(\s+-?\d+(,\d+)?)+")
 # Titles are short, so this much of a file shows one and the numbers under it.
 _TITLED_CHARACTERS = 500
@@ -26,6 +28,10 @@ def find_separator(head: bytes, may_be_spaces: bool) -> str:
     lines = [line.decode(errors="replace") for line in head.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS]]
     lines = [line.rstrip("\r") for line in lines if line.strip()]
     text = "\n".join([line for line in lines if line[0] not in "#%"] or lines)
+    if may_be_spaces and all(
+        map(_SPACED_COMMA_NUMBERS.fullmatch, lines[len(lines) // 2 :] or [""])
+    ):
+        return " "
     sniffer = csv.Sniffer()
     sniffer.preferred = list(SEPARATORS)
     separator = NO_SEPARATOR
