@@ -10,7 +10,7 @@ import polars as pl
 import pytest
 from sklearn.datasets import make_blobs
 
-from eigencut import load
+from eigencut import SpectralClustering, load
 
 
 def customers(sizes, seed):
@@ -77,11 +77,8 @@ def test_the_cells_of_a_graph_must_keep_their_order(run):
     graph = nx.random_partition_graph([30, 20, 50], 0.6, 0.01, seed=0)
     links = nx.to_scipy_sparse_array(graph, range(100), float)
     cells = anndata.AnnData(shape=(100, 0), obsp={"connectivities": links})
-    for name, rows in {
-        "old": slice(50),
-        "new": slice(None),
-        "mixed": slice(None, None, -1),
-    }.items():
+    files = {"old": slice(50), "new": slice(None), "back": slice(None, None, -1)}
+    for name, rows in files.items():
         cells[rows].copy().write_h5ad(f"{name}.h5ad")
     run("cluster old.h5ad --save-model model")
     assert "must start with the model's 50 cells" in run("update model back.h5ad", 1)
@@ -93,3 +90,15 @@ def test_a_report_gives_the_confidence_whatever_the_score(run):
     np.save("in.npy", customers([20, 20], 0)[0].to_numpy())
     run("cluster in.npy -k 2 --score probability -o a.csv --report a.html")
     assert ">Confidence<" in Path("a.html").read_text()
+
+
+def test_a_model_from_python_matches_nodes_by_name_or_not_at_all(run):
+    graph = nx.random_partition_graph([30, 20, 50], 0.6, 0.01, seed=0)
+    Path("new.edges").write_text("".join(f"{a} {b}\n" for a, b in list(graph.edges)[::-1]))
+    old = graph.subgraph(range(50))
+    SpectralClustering().fit(old).save("named")
+    run("update named new.edges -o out.csv")
+    clusters = pl.read_csv("out.csv").sort("node")["cluster"]
+    assert clusters.to_list() == [0] * 30 + [1] * 20 + [2] * 50
+    SpectralClustering(affinity="precomputed").fit(nx.to_numpy_array(old)).save("unnamed")
+    assert "no names to match" in run("update unnamed new.edges", 1)

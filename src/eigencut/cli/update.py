@@ -37,7 +37,7 @@ def run_update(job: Job, model_path: Path) -> None:
         dataset = job.read(reading_like(model, replace(job.reading, graph=is_graph)))
         with stage("preparing columns", job.seconds):
             if is_graph:
-                dataset, features = _enlarged_graph(dataset, recipe_of(model))
+                dataset, features = _enlarged_graph(dataset, model)
             else:
                 features = job.placed(repeat_features(dataset, model))
         # The columns have been matched, and scikit-learn would warn that an array has no names.
@@ -57,13 +57,23 @@ def run_update(job: Job, model_path: Path) -> None:
     print_outcome(outcome, replace(job.destinations, model=saved_as))
 
 
-def _enlarged_graph(dataset: Dataset, recipe: dict[str, Any]) -> tuple[Dataset, Features]:
+def _enlarged_graph(dataset: Dataset, model: Any) -> tuple[Dataset, Features]:
     """Named nodes are put in the model's order, with the new ones last."""
-    known, options = recipe.get("nodes"), ColumnOptions()
-    if isinstance(dataset, Matrix) and "node" in dataset.identity and known is not None:
+    recipe, options = recipe_of(model), ColumnOptions()
+    known = recipe.get("nodes")
+    if known is None and hasattr(model, "nodes_"):
+        known = np.array(list(map(str, model.nodes_)))
+    if isinstance(dataset, Matrix) and "node" in dataset.identity:
         import polars as pl
 
         names = node_names(dataset)
+        if known is None:
+            if names.tolist() != list(map(str, range(len(names)))):
+                raise ValueError(
+                    "The model has no names to match the file's nodes by. "
+                    "Give the enlarged graph as a matrix, with the model's nodes first."
+                )
+            known = names
         if len(missing := np.setdiff1d(known, names)):
             raise ValueError(
                 f"The file lacks {counted(len(missing), 'node')} of the model's, such as "
