@@ -1,5 +1,7 @@
+import dask.array as da
 import networkx as nx
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from matplotlib.colors import to_hex
@@ -77,6 +79,19 @@ def test_tiny_data(X):
 def test_other_rows_are_refused():
     with pytest.raises(ValueError, match="10 rows, but the model was fitted on 240"):
         drawn(SpectralClustering(2).fit(WIDE), WIDE[:10])
+
+
+@pytest.mark.parametrize("kind", ["path", "dask", "nullable"])
+def test_any_input_is_drawn_as_its_array_is(tmp_path, kind):
+    np.save(tmp_path / "rows.npy", WIDE)
+    X = {
+        "path": tmp_path / "rows.npy",
+        "dask": da.from_array(WIDE, (100, -1)),
+        "nullable": pd.DataFrame(WIDE).astype("Float64"),
+    }[kind]
+    model = SpectralClustering(2, random_state=0)
+    found, expected = (drawn(model.fit(each), each) for each in (X, WIDE))
+    np.testing.assert_allclose(found[0], expected[0])
 
 
 def test_every_cluster_has_its_own_colour():

@@ -64,6 +64,7 @@ def test_restrict_to_splits_only_the_chosen_cells():
         ({"use_rep": "X_c"}, "obsm has no 'X_c'. It has: X_a, X_b"),
         ({"obsp": "a", "neighbors_key": "b"}, "only one"),
         ({"use_rep": "X", "restrict_to": ("type", ["9"])}, "no category 9"),
+        ({"adjacency": np.ones((5, 5))}, r"adjacency is \(5, 5\)"),
     ],
 )
 def test_an_unclear_request_names_the_choices(arguments, message):

@@ -10,8 +10,11 @@ from sklearn.preprocessing import normalize
 from sklearn.utils.extmath import randomized_svd
 from threadpoolctl import threadpool_limits
 
+from eigencut.compute.backend import HOST
 from eigencut.compute.extras import needs_extra
 from eigencut.sources.graph_objects import adjacency_of, is_graph_object
+from eigencut.sources.opening import outside_rows
+from eigencut.sources.rows import ArrayRows, Rows
 
 with needs_extra("cli", "eigencut.plot"):
     from matplotlib import patheffects
@@ -104,7 +107,7 @@ def tree(model: Any, *, ax: Axes | None = None) -> Axes:
         Where to draw. The default is a new figure.
     """
     merges, k, summary = model.linkage_, model.n_clusters_, model.summary_
-    ax = ax or _new_axes(8, _tree_height(k))
+    ax = ax or _new_axes(8, tree_height(k))
     hidden = max(k - _LEAVES, 0)
     # Each branch's clusters, in the order in which no lines cross.
     branches = {cluster: [cluster] for cluster in range(k)}
@@ -134,7 +137,7 @@ def tree(model: Any, *, ax: Axes | None = None) -> Axes:
     return ax
 
 
-def _tree_height(n_clusters: int) -> float:
+def tree_height(n_clusters: int) -> float:
     return 0.9 + _LEAF_HEIGHT * min(n_clusters, _LEAVES)
 
 
@@ -171,21 +174,28 @@ def clusters(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     Parameters
     ----------
     model : a fitted estimator
-    X : array, data frame or sparse matrix
+    X : any input of `fit`
         What `model` was fitted on.
     ax : Axes, optional
         Where to draw. The default is a new figure.
     """
     if hasattr(model, "clusterer_"):
         model, X = model.clusterer_, model._features(X)
-    labels = model.labels_
     X = adjacency_of(X, model.nodes_) if is_graph_object(X) else X
-    X = sparse.csr_array(X) if sparse.issparse(X) else np.asarray(X)
-    if X.shape[0] != len(labels):
-        raise ValueError(f"X has {X.shape[0]:,} rows, but the model was fitted on {len(labels):,}.")
+    labels = np.asarray(model.labels_)
+    return draw_rows(model, X, labels, len(labels), ax)
+
+
+def draw_rows(model: Any, X: Any, labels: np.ndarray, n_rows: int, ax: Axes | None) -> Axes:
+    """`clusters`, where X and its labels may be a sample of `n_rows`."""
+    source = outside_rows(X, HOST) or ArrayRows(
+        sparse.csr_array(X) if sparse.issparse(X) else _numbers(np.asarray(X))
+    )
+    if (found := source.shape[0]) != len(labels):
+        raise ValueError(f"X has {found:,} rows, but the model was fitted on {len(labels):,}.")
     # Threads meet at every small step, and on a busy machine run ten times slower than one.
     with threadpool_limits(1):
-        rows, points, method = _lay_out(model, X)
+        rows, points, method = _lay_out(model, source, labels)
     shown = labels[rows]
 
     ax = ax or _new_axes()
@@ -194,12 +204,23 @@ def clusters(model: Any, X: Any, *, ax: Axes | None = None) -> Axes:
     x, y = points.T
     ax.scatter(x, y, c=palette[shown], s=size, alpha=0.8, linewidths=0, rasterized=True)
     _number_clusters(ax, points, shown)
-    sampled = f"\n{len(rows):,} of {len(labels):,} rows" if len(rows) < len(labels) else ""
+    sampled = f"\n{len(rows):,} of {n_rows:,} rows" if len(rows) < n_rows else ""
     ax.set(xticks=[], yticks=[], xlabel=method + sampled)
     ax.spines[:].set_visible(False)
     if method.startswith("principal"):
         ax.set_aspect("equal", "datalim")  # stretching the weaker one would widen its gaps
     return ax
+
+
+def _numbers(values: np.ndarray) -> np.ndarray:
+    """A frame of nullable or mixed columns gives an array of objects."""
+    return values.astype(float) if values.dtype == object else values
+
+
+def _taken(source: Rows, rows: np.ndarray) -> Any:
+    """A source gives its rows only in ascending order."""
+    ascending = np.sort(rows)
+    return source.take(ascending)[np.searchsorted(ascending, rows)].astype(float)
 
 
 def _new_axes(*size: float) -> Axes:
@@ -222,12 +243,12 @@ def _number_clusters(ax: Axes, points: np.ndarray, labels: np.ndarray) -> None:
         ax.annotate(str(cluster), points[best], color=_INK, weight="bold", **style)
 
 
-def _lay_out(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray, str]:
+def _lay_out(model: Any, X: Rows, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, str]:
     """A sample of the rows, their positions, and the name of the method."""
     is_graph = model.diagnostics_.get("affinity") == "precomputed"
-    if not is_graph and not sparse.issparse(X):
-        rows = _sample(model.labels_, min(_PROJECTED_ROWS, _PROJECTED_CELLS // X.shape[1]))
-        values = X[rows].astype(float)
+    if not is_graph and not X.is_sparse:
+        rows = _sample(labels, min(_PROJECTED_ROWS, _PROJECTED_CELLS // X.shape[1]))
+        values = _taken(X, rows)
         if X.shape[1] == 1:
             return rows, np.column_stack([values, rows]), "the column, by row number"
         if X.shape[1] == 2:
@@ -238,16 +259,16 @@ def _lay_out(model: Any, X: Any) -> tuple[np.ndarray, np.ndarray, str]:
             share = shown / whole if whole else 1
             return rows, flat, f"principal components, with {share:.0%} of the variance"
 
-    rows = _sample(model.labels_, _TSNE_ROWS)
+    rows = _sample(labels, _TSNE_ROWS)
     if is_graph:
         # A graph has no features. Its embedding shrinks a cluster to a dot, which needs spreading.
-        embedding = normalize(np.asarray(model.transform(X))[rows])
+        embedding = normalize(np.asarray(model.transform(_taken(X, rows))))
         spread = _JITTER * np.random.default_rng(0).normal(size=(len(rows), 2))
         values, subject = np.hstack([embedding, spread]), "the spectral embedding, jittered"
     else:
         # Not the embedding, which pulls clusters apart even where they touch.
-        features = normalize(X[rows]) if sparse.issparse(X) else X[rows]
-        values, subject = _components(features.astype(float), _TSNE_WIDTH), "the features"
+        features = normalize(_taken(X, rows)) if X.is_sparse else _taken(X, rows)
+        values, subject = _components(features, _TSNE_WIDTH), "the features"
     if len(rows) < _MIN_TSNE_ROWS:
         return rows, _components(values, 2), f"principal components of {subject}"
     from sklearn.manifold import TSNE

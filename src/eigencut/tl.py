@@ -160,7 +160,10 @@ def find_source(
     if sum(given is not None for given in (adjacency, neighbors_key, obsp, use_rep)) > 1:
         raise ValueError("Give only one of adjacency, neighbors_key, obsp and use_rep.")
     if adjacency is not None:
-        return Source("adjacency", "adjacency", _indexable(adjacency))
+        graph = _indexable(adjacency)
+        if graph.shape != (adata.n_obs, adata.n_obs):
+            raise ValueError(f"adjacency is {graph.shape}, but there are {adata.n_obs:,} cells.")
+        return Source("adjacency", "adjacency", graph)
     if neighbors_key is not None:
         stored = _entry(adata, "uns", neighbors_key)
         obsp = stored.get("connectivities_key", f"{neighbors_key}_connectivities")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import base64
-import copy
 import io
 import os
 from collections import Counter
@@ -114,20 +113,13 @@ def _tree(report: Report) -> str | None:
         return None
     # Names stay out of the picture, whose font lacks most scripts.
     return _picture(
-        lambda ax: plot.tree(report.model, ax=ax), 9.6, plot._tree_height(len(report.clusters))
+        lambda ax: plot.tree(report.model, ax=ax), 9.6, plot.tree_height(len(report.clusters))
     )
 
 
 def _draw_view(report: Report, ax: Axes) -> None:
     assert report.viewed
-    model = copy.copy(report.model)
-    values, model.labels_ = report.viewed
-    plot.clusters(model, values, ax=ax)
-    if values.shape[0] < model.diagnostics_["n_rows"]:
-        # The caption would give the size of the sample as that of the file.
-        method = ax.get_xlabel().splitlines()[0]
-        points = np.asarray(ax.collections[0].get_offsets())
-        ax.set_xlabel(f"{method}\n{len(points):,} of {report.size}")
+    plot.draw_rows(report.model, *report.viewed, report.model.diagnostics_["n_rows"], ax)
 
 
 def _picture(draw: Callable[[Axes], object], width: float, height: float) -> str:
