@@ -28,9 +28,8 @@ def find_separator(head: bytes, may_be_spaces: bool) -> str:
     lines = [line.decode(errors="replace") for line in head.split(b"\n", SAMPLE_ROWS)[:SAMPLE_ROWS]]
     lines = [line.rstrip("\r") for line in lines if line.strip()]
     text = "\n".join([line for line in lines if line[0] not in "#%"] or lines)
-    if may_be_spaces and all(
-        map(_SPACED_COMMA_NUMBERS.fullmatch, lines[len(lines) // 2 :] or [""])
-    ):
+    body = lines[len(lines) // 2 :]
+    if may_be_spaces and body and all(map(_SPACED_COMMA_NUMBERS.fullmatch, body)):
         return " "
     sniffer = csv.Sniffer()
     sniffer.preferred = list(SEPARATORS)
