@@ -8,7 +8,7 @@ import pytest
 from engine_inputs import blobs, communities, documents, fit, fit_graph, rings
 from numpy.testing import assert_allclose, assert_array_equal
 
-from eigencut import NHASC, load
+from eigencut import NHASC, SpectralClustering, load
 
 FITS = {
     "points": lambda: (X := blobs([200, 150, 100], 3 * np.eye(3))[0], fit(X, 3)),
@@ -34,7 +34,9 @@ def test_they_sum_to_one_and_agree_with_the_labels(name, tmp_path):
     assert_array_equal(load(tmp_path / "model").predict_proba(X), chances)
 
 
-@pytest.mark.parametrize(("count", "width", "apart"), [(2, 2, 1.5), (3, 3, 2), (4, 8, 2.5)])
+@pytest.mark.parametrize(
+    ("count", "width", "apart"), [(2, 2, 1.5), (3, 3, 2), (4, 8, 2.5), (5, 20, 2.3), (8, 20, 2.3)]
+)
 def test_calibration_on_overlapping_gaussians(count, width, apart):
     centres = apart * np.eye(width)[:count]
     model, (X, y) = (
@@ -44,7 +46,25 @@ def test_calibration_on_overlapping_gaussians(count, width, apart):
     chances = model.predict_proba(X)
     right, claimed = chances.argmax(axis=1) == model.predict(centres)[y], chances.max(axis=1)
     assert right.mean() < 0.95
+    assert_array_equal(chances.argmax(axis=1), model.predict(X))
     assert np.abs(np.bincount((10 * claimed).astype(int), claimed - right)).sum() < 0.05 * len(y)
+
+
+def test_new_rows_in_many_dimensions_are_labelled_nearly_as_well_as_training_rows(tmp_path):
+    centres = 2.3 * np.eye(5, 20)
+    (X, y), (new, truth) = blobs([800] * 5, centres), blobs([800] * 5, centres, seed=1)
+    model = fit(X, 5)
+    numbers, found = model.predict(centres), model.predict(new)
+    assert np.mean(found == numbers[truth]) > np.mean(model.labels_ == numbers[y]) - 0.06
+    model.save(tmp_path / "model")
+    assert_array_equal(load(tmp_path / "model").predict(new), found)
+
+
+def test_a_tiny_cluster_is_not_outvoted():
+    centres = 6 * np.eye(3, 50)
+    X, y = blobs([200, 200, 3], centres)
+    model = SpectralClustering(3, random_state=0).fit(X, known_labels=y)
+    assert np.mean(model.predict(blobs([100], centres[2:], seed=1)[0]) == 2) > 0.95
 
 
 def test_shapes_that_no_gaussian_fits_are_certain_if_apart():

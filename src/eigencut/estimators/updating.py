@@ -60,7 +60,7 @@ class UpdatingClusterer(Clusterer):
                 succession = self._succession(
                     before, growth.homes(network.space, rows.backend), fresh
                 )
-                model = succession.model.with_shortcuts(rows)
+                model = succession.model.with_voters(rows).with_shortcuts(rows)
                 anchors = kept(rows, model.anchor_rows(rows))
                 sizes = succession.earlier + tally(anchors, len(model.labels), weights)
                 self._keep_fit(replace(model, sizes=sizes), clustering, anchors, rows)

@@ -21,6 +21,7 @@ from eigencut.model.labelling import (
 from eigencut.model.probability import Probabilities
 from eigencut.model.remoteness import Fence
 from eigencut.neighbors.kmeans import group_means, group_totals
+from eigencut.neighbors.spaces import DenseSpace
 from eigencut.partition.constraints import Constraints
 from eigencut.partition.jury import Jury
 from eigencut.partition.nodes import Nodes
@@ -30,6 +31,12 @@ from eigencut.sources.results import kept, look_up, tally
 from eigencut.sources.rows import Rows
 
 TYPICAL_ROWS = 5
+# A vote labels rows no better than the nearest node does in so few columns, or with this share of
+# the nodes inside their clusters.
+FEW_COLUMNS = 3
+APART_SHARE = 0.95
+# It doubles the time to label a row, which a fit can afford only if most of its rows are nodes.
+VOTING_ROWS_A_NODE = 1.5
 
 
 @dataclass(frozen=True)
@@ -126,7 +133,21 @@ class Model:
 
     @property
     def probability_of_anchor(self) -> Floats:
-        return self.probabilities.shares[:, 0] * (self.label_of_anchor >= 0)
+        return self.probabilities.own * (self.label_of_anchor >= 0)
+
+    def with_voters(self, rows: Rows) -> "Model":
+        """Let several nodes vote on a dense row, if clusters touch and the rows are few.
+
+        In many dimensions the nearest node is nearly a chance pick among the nearest few.
+        """
+        space, labels = self.network.space, self.voting_labels
+        if not isinstance(space, DenseSpace) or rows.shape[0] > VOTING_ROWS_A_NODE * len(labels):
+            return self
+        is_apart = membership.is_inside(self.network.graph, labels).mean() > APART_SHARE
+        if is_apart or space.points().shape[1] <= FEW_COLUMNS:
+            return self
+        space = replace(space, voters=membership.NEARBY)
+        return replace(self, network=replace(self.network, space=space))
 
     def with_shortcuts(self, rows: Rows) -> "Model":
         """The model, made quicker at anchoring that many rows."""
@@ -205,6 +226,7 @@ def attach(
     """Anchor all rows. Return the model, the anchors, and the rows that are far from all nodes."""
     model, anchors = clustering.model(np.append(clustering.network.weights, 0)), clustering.anchors
     remote = np.empty(0, np.int64)
+    model = model.with_voters(rows)
     if anchors is None:
         model = model.with_shortcuts(rows)
     if anchors is None and not model.fence:

@@ -9,6 +9,9 @@ import numpy as np
 
 from eigencut.compute.types import Array
 
+# Far above any real model's. A search takes memory for each.
+MOST_VOTERS = 256
+
 
 def _require(*conditions: object) -> None:
     if not all(conditions):
@@ -92,6 +95,7 @@ def _check_space(space: dict[str, Any], n_nodes: int, n_columns: int) -> None:
             centres.shape[1:] == (width,),
             _runs(np.append(0, space["cell_sizes"].cumsum()), len(centres), n_nodes),
         )
+        _require(isinstance(voters := space.get("voters", 1), int) and 0 < voters <= MOST_VOTERS)
         _require(quick is None or quick["reach"].shape == (n_nodes,))
         if quick is not None and (grid := quick["grid"]) is not None:
             _require(

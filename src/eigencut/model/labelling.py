@@ -47,13 +47,13 @@ def _marked_anchors(
     space: Space, backend: Backend, labels: Labels, remoteness: Remoteness, block: Matrix
 ) -> Indices:
     located = space.locate(block, backend)
-    anchors = _after_votes(located, labels)
+    anchors = _after_votes(located, labels, space)
     anchors[located.searched] += remoteness.marks(located.voters)
     return anchors
 
 
 def anchor_block(space: Space, backend: Backend, labels: Labels, block: Matrix) -> Indices:
-    return _after_votes(space.locate(block, backend), labels)
+    return _after_votes(space.locate(block, backend), labels, space)
 
 
 def anchors_beside(
@@ -61,13 +61,13 @@ def anchors_beside(
 ) -> Indices:
     """`anchor_block` for rows whose nearest nodes are `found`. A shortcut may pass those over."""
     if space.shortcuts is None:
-        return membership.anchors(found[:, : space.voters], labels)
+        return membership.anchors(found[:, : space.voters], labels, space.vote_power)
     return anchor_block(space, backend, labels, block)
 
 
-def _after_votes(located: Located, labels: Labels) -> Indices:
+def _after_votes(located: Located, labels: Labels, space: Space) -> Indices:
     labels = labels if located.labels is None else located.labels
-    located.anchors[located.searched] = membership.anchors(located.voters, labels)
+    located.anchors[located.searched] = membership.anchors(located.voters, labels, space.vote_power)
     return located.anchors
 
 

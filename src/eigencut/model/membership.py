@@ -25,14 +25,28 @@ def closeness(found: Neighbours) -> Floats:
     return shares / np.maximum(shares.sum(axis=1, keepdims=True), 1)
 
 
-def anchors(found: Neighbours, labels: Labels) -> Indices:
+def anchors(found: Neighbours, labels: Labels, power: int) -> Indices:
     """Each row's nearest node among those with the label that its neighbours vote for."""
     if found.index.shape[1] == 1:
         return found.index[:, 0]
-    votes, shares = labels[found.index], closeness(found)
-    support = np.stack([((votes == vote[:, None]) * shares).sum(1) for vote in votes.T], axis=1)
-    support[found.index < 0] = -1
-    return found.index[np.arange(len(votes)), support.argmax(axis=1)]
+    chosen = np.empty(len(found.index), np.int32)
+    _vote(np.ascontiguousarray(found.index), closeness(found) ** power, labels[found.index], chosen)
+    return chosen
+
+
+@kernel
+def _vote(index: Indices, shares: Floats, votes: Labels, chosen: Indices) -> None:
+    for row in range(len(index)):
+        chosen[row], most, total = index[row, 0], -1.0, shares[row].sum()
+        for place in range(index.shape[1]):
+            if index[row, place] >= 0:
+                support = 0.0
+                for other in range(index.shape[1]):
+                    support += shares[row, other] * (votes[row, other] == votes[row, place])
+                if support > most:
+                    chosen[row], most = index[row, place], support
+                if 2 * support > total:
+                    break
 
 
 def interpolate(found: Neighbours, vectors: Floats) -> Floats:

@@ -3,7 +3,7 @@
 Only a row's likeliest few clusters are held, so memory does not grow with their number.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,8 @@ from eigencut.graph.graph import Graph
 from eigencut.model import membership
 from eigencut.model.labelling import anchors_beside
 from eigencut.model.revision import principal_axes
-from eigencut.neighbors.spaces import Space
-from eigencut.partition.gaussians import fit_mixture
+from eigencut.neighbors.spaces import DenseSpace, Space
+from eigencut.partition.gaussians import Mixture, fit_mixture
 from eigencut.partition.jury import Jury
 from eigencut.partition.nodes import Nodes
 from eigencut.sources.rows import Rows, is_lazy
@@ -26,11 +26,13 @@ from eigencut.sources.rows import Rows, is_lazy
 LIKELIEST = 8
 # The share of a node's probability that comes from its neighbours' votes, not its own.
 FROM_NEIGHBOURS = 0.75
-# The share of a row's that comes from its anchor: in many dimensions, nearby nodes alone blur it.
-FROM_ANCHOR = 0.3
-# A mixture is fitted to this many nodes and features, if the clusters are no more than this.
+# Nearby nodes are partly separate witnesses, so their mean is less sure than they are together.
+# It is raised to a power, from 1 for a row that lies on a node up to this.
+SHARPENING = 1.3
+# A mixture is fitted to this many nodes, if the clusters are no more than this. It has a feature
+# for each cluster, within these bounds.
 MIXTURE_NODES = 10_000
-MIXTURE_WIDTH = 12
+MIXTURE_WIDTHS = (12, 24)
 MIXTURE_CLUSTERS = 200
 # Labels settle long before the Gaussians have regained the tails that the boundaries cut off.
 MIXTURE_ROUNDS = 30
@@ -40,15 +42,65 @@ MIXTURE_ROUNDS = 30
 DEPARTURES = (0.5, 0.9)
 # Clusters that overlap also touch: edges leave them at this share of the expected error, or more.
 TOUCHING = 0.02
+# Smaller posteriors are dropped, which keeps them sparse.
+NEGLIGIBLE = 1e-4
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """Gaussians fitted from the labels, along `axes`, and how far to `trust` each cluster's.
+
+    Neighbours show only the narrow band at a boundary, however deeply two clusters overlap.
+    """
+
+    centre: Floats
+    axes: Floats
+    mixture: Mixture
+    trust: Floats
+
+    @classmethod
+    def of(cls, points: Floats, rows: Floats, graph: Graph, labels: Labels) -> "Overlap":
+        count = int(labels.max()) + 1
+        spread = np.arange(0, len(points), len(points) // MIXTURE_NODES + 1)
+        some = np.union1d(spread, np.unique(labels, return_index=True)[1])
+        width = int(np.clip(count, *MIXTURE_WIDTHS))
+        axes, centre = principal_axes(points[some], rows[some], width)
+        features = (points[some] - centre) @ (axes := axes.astype(np.float64))
+        extent = np.abs(features).max() or 1
+        mixture = fit_mixture(features / extent, rows[some], labels[some], MIXTURE_ROUNDS, -1)[0]
+        fitted = cls(centre, axes / extent, mixture, np.ones(count))
+        posterior = fitted.posterior(points)
+        departs = np.bincount(labels, rows * (posterior.argmax(axis=1) != labels), count)
+        expected = np.bincount(labels, rows * (1 - posterior.max(axis=1)), count)
+        trust = np.interp(departs / (expected + 1e-30), DEPARTURES, [1, 0])
+        leaving = membership.leaving_shares(graph, labels) * np.bincount(labels, rows)
+        return replace(fitted, trust=trust * np.minimum(leaving / (TOUCHING * expected + 1e-30), 1))
+
+    def posterior(self, points: Floats) -> Floats:
+        def of_block(block: slice) -> Floats:
+            features = np.nan_to_num(points[block] - self.centre) @ self.axes
+            return softmax(self.mixture.log_densities(features), axis=0).T.astype(np.float32)
+
+        work = 17 * self.mixture.coefficients.size
+        return fill_blocks(of_block, len(points), rows_per_block(work))
+
+    def blended(self, chances: Sparse, points: Floats, labels: Labels) -> Sparse:
+        """The posterior in place of `chances`, as far as it is trusted. It is not for a label of -1."""
+        trust = np.append(self.trust, 0)[labels]
+        posterior = self.posterior(points) * trust[:, None].astype(np.float32)
+        posterior[posterior < NEGLIGIBLE] = 0
+        return sp.csr_array(posterior) + sp.diags_array(1 - trust) @ chances
 
 
 @dataclass(frozen=True)
 class Probabilities:
-    """For each node, then for a row with none: its likeliest `clusters`, its own first."""
+    """For each node, then for a row with none: its cluster, the probability of that, and the
+    `votes` for its likeliest clusters."""
 
-    clusters: Labels
-    shares: Floats
-    count: int
+    labels: Labels
+    own: Floats
+    votes: Sparse
+    overlap: Overlap | None
 
     @classmethod
     def of(
@@ -59,26 +111,36 @@ class Probabilities:
         degree = nodes.graph.degree
         moving = FROM_NEIGHBOURS * (degree > 0)
         step = sp.diags_array(moving / np.where(degree > 0, degree, 1)) @ nodes.graph.adjacency()
-        chances = step @ votes + sp.diags_array(1 - moving) @ votes
+        votes = step @ votes + sp.diags_array(1 - moving) @ votes
+        votes = sp.vstack([votes, sp.csr_array(cluster_sizes[None] / cluster_sizes.sum())], "csr")
+        first, overlap = label_of_anchor.clip(0), None
+        clusters, shares = _likeliest(votes, first)
+        votes, own = directed_graph(clusters, shares, count), shares[:, 0].copy()
         if nodes.points is not None and 1 < count <= MIXTURE_CLUSTERS:
-            posterior, trust = _mixture(nodes.points, nodes.rows, nodes.graph, labels)
-            chances = sp.diags_array(trust) @ posterior + sp.diags_array(1 - trust) @ chances
-        chances = sp.vstack([chances, sp.csr_array(cluster_sizes[None] / cluster_sizes.sum())])
-        first = np.append(labels, label_of_anchor[-1:].clip(0))
-        return cls(*_likeliest(sp.csr_array(chances), first), count)
+            overlap = Overlap.of(nodes.points, nodes.rows, nodes.graph, labels)
+            chances = overlap.blended(votes[:-1], nodes.points, labels)
+            own[:-1] = _likeliest(chances, labels)[1][:, 0]
+        return cls(first, own, votes, overlap if overlap and overlap.trust.any() else None)
 
     def of_rows(self, space: Space, rows: Rows, voting: Labels, as_sparse: bool) -> Any:
-        """Rows by clusters, interpolated from nearby nodes."""
-        backend, labels, count = rows.backend, self.clusters[:, 0], self.count
-        table = directed_graph(self.clusters, self.shares, count)
+        """Rows by clusters: nearby nodes' votes, or the mixture's posterior at the row itself."""
+        backend, labels, count = rows.backend, self.labels, self.votes.shape[1]
 
         def packed(block: Matrix) -> Floats:
             found = space.search(block, max(membership.NEARBY, space.voters), backend)
             anchors = anchors_beside(found, space, backend, voting, block)
             index = np.column_stack([found.index, anchors]) % len(labels)
-            own = np.where(anchors < 0, 1, FROM_ANCHOR)
-            pull = np.column_stack([(1 - FROM_ANCHOR) * membership.closeness(found), own])
-            chances = directed_graph(index, pull, len(labels)) @ table
+            pull = membership.closeness(found)
+            # A row with no nearby nodes has only its anchor.
+            pull = np.column_stack([pull, found.index.max(axis=1) < 0])
+            chances = directed_graph(index, pull, len(labels)) @ self.votes
+            powers = SHARPENING + (1 - SHARPENING) * pull.max(axis=1)
+            chances.data **= powers.repeat(np.diff(chances.indptr))
+            chances = sp.diags_array(1 / chances.sum(axis=1).clip(1e-30)) @ chances
+            if self.overlap is not None:
+                assert isinstance(space, DenseSpace)
+                placed = np.where(anchors < 0, -1, labels[anchors])
+                chances = self.overlap.blended(chances, space.features(block), placed)
             return np.hstack(_likeliest(chances, labels[anchors]), dtype=np.float32)
 
         def unpacked(values: Floats) -> Sparse:
@@ -119,29 +181,3 @@ def _likeliest(chances: Sparse, first: Labels) -> tuple[Indices, Floats]:
     own = np.bincount(entries.row[is_first], entries.data[is_first], n_rows)
     shares[:, 0] = np.maximum(own, 1.001 * shares.max(axis=1) + 1e-30)
     return clusters, shares / shares.sum(axis=1, keepdims=True)
-
-
-def _mixture(points: Floats, rows: Floats, graph: Graph, labels: Labels) -> tuple[Sparse, Floats]:
-    """The posterior of Gaussians fitted from the labels, and how far to trust it at each node.
-
-    Neighbours show only the narrow band at a boundary, however deeply two clusters overlap.
-    """
-    count = int(labels.max()) + 1
-    spread = np.arange(0, len(points), len(points) // MIXTURE_NODES + 1)
-    some = np.union1d(spread, np.unique(labels, return_index=True)[1])
-    axes, centre = principal_axes(points[some], rows[some], MIXTURE_WIDTH)
-    features = ((points - centre) @ axes).astype(np.float64)
-    features /= np.abs(features).max() or 1
-    mixture = fit_mixture(features[some], rows[some], labels[some], MIXTURE_ROUNDS, -1)[0]
-    posterior = fill_blocks(
-        lambda block: softmax(mixture.log_densities(features[block]), axis=0).T.astype(np.float32),
-        len(features),
-        rows_per_block(17 * mixture.coefficients.size),
-    )
-    departs = np.bincount(labels, rows * (posterior.argmax(axis=1) != labels), count)
-    expected = np.bincount(labels, rows * (1 - posterior.max(axis=1)), count)
-    trust = np.interp(departs / (expected + 1e-30), DEPARTURES, [1, 0])
-    leaving = membership.leaving_shares(graph, labels) * np.bincount(labels, rows)
-    trust *= np.minimum(leaving / (TOUCHING * expected + 1e-30), 1)
-    posterior[posterior < 1e-4] = 0
-    return sp.csr_array(posterior), trust[labels]

@@ -187,6 +187,7 @@ def _space_to_schema(space: Space, n_columns: int) -> Schema:
                 "points": cells.points(),
                 "cell_centres": cells.centres.points(),
                 "cell_sizes": cells.members.cell_sizes(),
+                "voters": space.voters,
                 "shortcuts": space.shortcuts
                 and {"reach": space.shortcuts.reach, "grid": _grid_to_schema(space.shortcuts.grid)},
             }
@@ -230,6 +231,7 @@ def _space_from_schema(space: Schema) -> Space:
             Projection(**parts),
             CellIndex(Panels.pack(space["cell_centres"]), members),
             quick and PointShortcuts(quick["reach"], grid),
+            space.get("voters", 1),
         )
     known = KnownRows(space["known"]["keys"], space["known"]["nodes"])
     if space["kind"] == "sparse":

@@ -67,8 +67,12 @@ class Space(Protocol):
 
     # "points", "sparse" or "graph": the key under which higher layers list what suits each.
     kind: ClassVar[str]
-    # How many of a row's nearest nodes vote on its label.
-    voters: ClassVar[int]
+    # A node's vote on a row's label falls as this power of their squared distance.
+    vote_power: ClassVar[int]
+
+    @property
+    def voters(self) -> int:
+        """How many of a row's nearest nodes vote."""
 
     @property
     def shortcuts(self) -> object | None: ...
@@ -122,8 +126,10 @@ class DenseSpace:
     projection: Projection
     index: CellIndex
     shortcuts: PointShortcuts | None = None
+    voters: int = 1
     kind: ClassVar[str] = "points"
-    voters: ClassVar[int] = 1
+    # Steep, or a cluster of two or three nodes would be outvoted by the next.
+    vote_power: ClassVar[int] = 3
 
     @property
     def cosine(self) -> bool:
@@ -270,6 +276,7 @@ class SparseSpace:
     kind: ClassVar[str] = "sparse"
     # Sparse neighbours are often wrong, so several vote.
     voters: ClassVar[int] = 10
+    vote_power: ClassVar[int] = 1
 
     def points(self) -> Sparse:
         return self.index.rows
@@ -339,6 +346,7 @@ class GraphSpace:
     known: KnownRows
     kind: ClassVar[str] = "graph"
     voters: ClassVar[int] = 32
+    vote_power: ClassVar[int] = 1
     shortcuts: ClassVar[None] = None
 
     def excess(self, block: Matrix) -> Floats:
