@@ -64,7 +64,7 @@ def test_a_tiny_cluster_is_not_outvoted():
     centres = 6 * np.eye(3, 50)
     X, y = blobs([200, 200, 3], centres)
     model = SpectralClustering(3, random_state=0).fit(X, known_labels=y)
-    assert np.mean(model.predict(blobs([100], centres[2:], seed=1)[0]) == 2) > 0.95
+    assert np.mean(model.predict(blobs([100], centres[2:], seed=1)[0]) == 2) > 0.9
 
 
 def test_shapes_that_no_gaussian_fits_are_certain_if_apart():

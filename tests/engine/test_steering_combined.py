@@ -104,3 +104,24 @@ def test_a_group_that_the_sample_missed_is_still_found():
     X, y = blobs([300_000, 300_000, 15], [[0, 0], [30, 0], [0, 300]])
     labels = some_labels(y, wrong=0)
     assert same(model("auto").fit_predict(X, known_labels=labels), y)
+
+
+def test_a_known_wide_row_is_no_outlier_after_updates(tmp_path):
+    X, y = blobs([400] * 3, 9 * np.eye(3, 300))
+    X[::400] *= 1.5
+    labels = np.where(np.arange(600) % 200 == 0, y[::2], -1)
+    model(3, outliers=True).fit(X[::2], known_labels=labels).save(tmp_path / "model")
+    fitted = eigencut.load(tmp_path / "model")
+    for batch in X[1::4], X[3::4]:
+        assert holds(fitted.partial_fit(batch).predict(X[::2]), labels)
+    assert fitted.predict(X[:1] + 1e-2).tolist() == [-1]
+
+
+@pytest.mark.parametrize(
+    "estimator",
+    [model("auto"), model("auto", assign_labels="kmeans"), NHASC(random_state=0)],
+    ids=["search", "kmeans", "nhasc"],
+)
+def test_an_automatic_count_keeps_to_what_the_known_rows_leave_room_for(estimator):
+    X, y = blobs([40] * 5)
+    assert same(estimator.fit(X, known_labels=y % 2).labels_, y % 2)

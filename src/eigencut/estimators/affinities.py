@@ -21,6 +21,7 @@ PRECOMPUTED = ("precomputed", "precomputed_nearest_neighbors")
 GRAPHS = ("auto", "nearest_neighbors", *PRECOMPUTED)
 # Kernels that fall with distance, and the distance that `gamma` multiplies in each.
 DISTANCE_OF = {"rbf": "euclidean", "laplacian": "manhattan"}
+SCALED_BY_GAMMA = ("chi2", "poly", "polynomial", "sigmoid")
 # A typical row's seventh neighbour lies this many of a kernel's scales away, as a wider kernel
 # bridges narrow gaps. The remotest row's lies within this many, or it would be cut off.
 TYPICAL_SCALES = 2.0
@@ -115,7 +116,7 @@ class AffinityOptions:
             facts["gamma"] = options.setdefault("gamma", None)
             if options["gamma"] is None:
                 facts["gamma"] = options["gamma"] = _suitable_gamma(name, rows)
-        elif name in ("chi2", "poly", "polynomial", "sigmoid"):
+        elif name in SCALED_BY_GAMMA:
             facts["gamma"] = options.setdefault(
                 "gamma", 1.0 if name == "chi2" else 1 / rows.shape[1]
             )
@@ -140,6 +141,8 @@ def _suitable_gamma(name: str, rows: Matrix) -> float:
 
 def _advice(name: str, rows: Matrix) -> list[Part]:
     gamma = Parameter("gamma")
+    if name not in (*DISTANCE_OF, *SCALED_BY_GAMMA):
+        return ["Choose another ", Parameter("affinity"), "."]
     if name not in DISTANCE_OF:
         return ["Change ", gamma, ", or choose another affinity."]
     better = Parameter("gamma", float(f"{_suitable_gamma(name, rows):.3g}"))

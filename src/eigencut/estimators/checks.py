@@ -86,7 +86,8 @@ def least_cluster_size(size: Any, n_clusters: Any, source: Source) -> int | None
             Parameter("min_cluster_size", size),
             f" needs {count * int(size):,} rows for {count} cluster{'s' * (count > 1)}, but ",
             DATA,
-            f" has {total:,.0f}.",
+            f" has {round(float(total), 3):,.12g}.",
+            *([] if source.sample_weight is None else [" Rows count by their weight."]),
         )
     return int(size)
 
@@ -111,8 +112,9 @@ def cluster_numbers(name: str, given: Any, n_clusters: int, least: int = 1) -> s
             or not isinstance(number, Integral)
             or not 0 <= int(number) < n_clusters
         ):
+            shown = number.item() if isinstance(number, np.generic) else number
             raise InputError(
-                Parameter(name), f" names {number!r}, but the clusters are 0 to {n_clusters - 1}."
+                Parameter(name), f" names {shown!r}, but the clusters are 0 to {n_clusters - 1}."
             )
     if len(set(numbers)) < least:
         raise InputError(Parameter(name), f" must name {least} or more different clusters.")

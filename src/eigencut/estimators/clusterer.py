@@ -12,7 +12,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from eigencut.compute.diagnostics import Diagnostics
 from eigencut.compute.progress import stage
-from eigencut.compute.types import Floats, Indices
+from eigencut.compute.types import Floats, Hashes, Indices
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.estimators import checks
 from eigencut.estimators.base import SpectralEstimator
@@ -24,6 +24,7 @@ from eigencut.methods import default
 from eigencut.model import known_rows, levels, remoteness
 from eigencut.model.fitted import Clustering, Model, attach
 from eigencut.model.missed_groups import missed_rows
+from eigencut.model.remoteness import Fence, row_keys
 from eigencut.model.schema import Saved
 from eigencut.model.screening import Screen
 from eigencut.model.small_groups import with_small_groups
@@ -98,21 +99,36 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         source.diagnostics.warnings.clear()
         return self._cluster_all_rows(source, missed)
 
+    def _counts(self, n_rows: int) -> range:
+        """The numbers of clusters that the parameters allow."""
+        bounds = getattr(self, "min_clusters", 1), getattr(self, "max_clusters", None)
+        return checks.cluster_counts(self.n_clusters, n_rows, *bounds)
+
     @property
     def _most_clusters(self) -> int | None:
         is_free = self.n_clusters == "auto"
         return getattr(self, "max_clusters", None) if is_free else int(self.n_clusters)
 
+    def _steered_cluster(self, source: Source) -> Clustering:
+        return known_rows.steered(self._cluster(source), source, self._counts(source.rows.shape[0]))
+
     def _screened_cluster(self, source: Source, first_row: int = 0) -> Clustering:
         checks.check_choice("outliers", self.outliers, [True, False])
         if not self.outliers:
-            return known_rows.steered(self._cluster(source), source, self._most_clusters)
-        screen = Screen(source.choose, first_row, [] if source.known is None else source.known.rows)
-        clustering = self._cluster(replace(source, choose=screen))
-        clustering = known_rows.steered(clustering, source, self._most_clusters)
+            return self._steered_cluster(source)
+        known = [] if source.known is None else source.known.rows
+        screen = Screen(
+            source.choose, first_row, known, Fence(known=self._known_keys(source, first_row))
+        )
+        clustering = self._steered_cluster(replace(source, choose=screen))
         # The fence alone says which rows are outliers, so that `predict` agrees.
         anchors = clustering.anchors if screen.fence.limits is None else None
         return replace(clustering, anchors=anchors, fence=screen.fence)
+
+    def _known_keys(self, source: Source, first_row: int) -> Hashes | None:
+        if first_row:
+            return self._model.fence.known if self._model.fence else None
+        return None if source.known is None else source.rows.take(source.known.rows, row_keys)
 
     def _with_least_size(self, model: Model) -> Model:
         if self.min_cluster_size is None:

@@ -15,7 +15,7 @@ from eigencut.graph.building import Source
 from eigencut.graph.modularity import modularity
 from eigencut.methods import default
 from eigencut.model.fitted import Clustering
-from eigencut.model.known_rows import constraints_of
+from eigencut.model.known_rows import constraints_of, counts_with_room
 
 
 class SpectralClustering(AffinityOptions, UpdatingClusterer):
@@ -153,11 +153,10 @@ class SpectralClustering(AffinityOptions, UpdatingClusterer):
         checks.check_choice(
             "assign_labels", self.assign_labels, ["auto", "kmeans", "discretize", "cluster_qr"]
         )
-        counts = checks.cluster_counts(
-            self.n_clusters, source.rows.shape[0], self.min_clusters, self.max_clusters
-        )
+        counts = self._counts(source.rows.shape[0])
         built = self._build(source, counts[0], for_cutting=True)
         constraints = constraints_of(built.network, built.anchors, source)
+        counts = counts_with_room(counts, built.network, constraints)
         return default.cluster(built, counts, self._choices(), source, constraints)
 
     @property

@@ -90,9 +90,8 @@ class NHASC(UpdatingClusterer):
         self.random_state = random_state
 
     def _cluster(self, source: Source) -> Clustering:
-        n_rows = source.rows.shape[0]
         checks.check_count("max_clusters", self.max_clusters, least=2)
-        counts = checks.cluster_counts(self.n_clusters, n_rows, 1, self.max_clusters)
+        counts = self._counts(source.rows.shape[0])
         checks.check_choice("variant", self.variant, ["fourier", "raw", "njw"])
         checks.check_count("n_neighbors", self.n_neighbors, also=["auto", "all"])
         checks.check_number("sigma", self.sigma, least=1e-300, also=[None])

@@ -100,8 +100,7 @@ class UpdatingClusterer(Clusterer):
         return succession
 
     def _succession(self, before: Model, homes: Indices, fresh: Model) -> Succession:
-        bounds = getattr(self, "min_clusters", 1), getattr(self, "max_clusters", None)
-        counts = checks.cluster_counts(self.n_clusters, len(fresh.labels), *bounds)
+        counts = self._counts(len(fresh.labels))
         return Succession.of(before, homes, fresh, counts, self.min_cluster_size or 0)
 
 

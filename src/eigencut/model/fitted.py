@@ -37,6 +37,8 @@ FEW_COLUMNS = 3
 APART_SHARE = 0.95
 # It doubles the time to label a row, which a fit can afford only if most of its rows are nodes.
 VOTING_ROWS_A_NODE = 1.5
+# The smallest cluster has this many nodes for each voter, or its neighbours would outvote it.
+NODES_A_VOTER = 2
 
 
 @dataclass(frozen=True)
@@ -146,7 +148,8 @@ class Model:
         is_apart = membership.is_inside(self.network.graph, labels).mean() > APART_SHARE
         if is_apart or space.points().shape[1] <= FEW_COLUMNS:
             return self
-        space = replace(space, voters=membership.NEARBY)
+        voters = np.clip(np.bincount(labels).min() // NODES_A_VOTER, 1, membership.NEARBY)
+        space = replace(space, voters=int(voters))
         return replace(self, network=replace(self.network, space=space))
 
     def with_shortcuts(self, rows: Rows) -> "Model":

@@ -66,6 +66,7 @@ def check(content: dict[str, Any]) -> None:
             _require(
                 isinstance(fence["count"], int) and 0 < fence["count"] <= n_nodes,
                 fence["limits"] is None or fence["limits"].shape == (n_nodes,),
+                fence.get("known") is None or fence["known"].dtype == np.uint64,
             )
         if (known := content.get("known_rows")) is not None:
             n_known = len(known["rows"])

@@ -82,17 +82,26 @@ def constraints_of(network: Network, anchors: Indices | None, source: Source) ->
     return Constraints.of(known, found.index[:, 0])
 
 
-def steered(clustering: Clustering, source: Source, most: int | None) -> Clustering:
+def counts_with_room(counts: range, network: Network, constraints: Constraints | None) -> range:
+    """Rows that are known to be together never part, which may leave room for fewer clusters."""
+    if constraints is None:
+        return counts
+    free = len(network.graph) - len(np.unique(constraints.nodes))
+    return counts[: max(free + int(constraints.groups.max()) + 2 - counts[0], 1)]
+
+
+def steered(clustering: Clustering, source: Source, counts: range) -> Clustering:
     """Steer the one partition of a method that did not consult the known rows itself.
 
-    Its clusters are split if the known rows need more, up to `most`.
+    Its clusters are split if the known rows need more, as far as `counts` allow.
     """
     if clustering.constraints is not None:
         return clustering
     if (constraints := constraints_of(clustering.network, clustering.anchors, source)) is None:
         return clustering
     model = clustering.model(np.append(clustering.network.weights, 0))
-    count = max(model.n_clusters, min(constraints.least_count(), most or len(model.labels)))
+    most = counts_with_room(counts, clustering.network, constraints)[-1]
+    count = min(max(model.n_clusters, constraints.least_count()), most)
     start = levels.recut(model, count, None).labels
     labels = steering.steer(model.nodes, [start], np.ones(1), constraints)
     labels = steering.filled(model.nodes, labels, count, constraints)

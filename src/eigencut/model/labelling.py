@@ -59,8 +59,11 @@ def anchor_block(space: Space, backend: Backend, labels: Labels, block: Matrix) 
 def anchors_beside(
     found: Neighbours, space: Space, backend: Backend, labels: Labels, block: Matrix
 ) -> Indices:
-    """`anchor_block` for rows whose nearest nodes are `found`. A shortcut may pass those over."""
-    if space.shortcuts is None:
+    """`anchor_block` for rows whose nearest nodes are `found`.
+
+    A shortcut may pass those over, and so may the narrower search for a single node.
+    """
+    if space.shortcuts is None and space.voters > 1:
         return membership.anchors(found[:, : space.voters], labels, space.vote_power)
     return anchor_block(space, backend, labels, block)
 

@@ -85,7 +85,7 @@ class Overlap:
         return fill_blocks(of_block, len(points), rows_per_block(work))
 
     def blended(self, chances: Sparse, points: Floats, labels: Labels) -> Sparse:
-        """The posterior in place of `chances`, as far as it is trusted. It is not for a label of -1."""
+        """The posterior in place of `chances`, as far as it is trusted. At label -1, it is not."""
         trust = np.append(self.trust, 0)[labels]
         posterior = self.posterior(points) * trust[:, None].astype(np.float32)
         posterior[posterior < NEGLIGIBLE] = 0

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from eigencut.compute.backend import Backend
-from eigencut.compute.types import Floats, Indices, Labels, Matrix
+from eigencut.compute.types import Floats, Hashes, Indices, Labels, Matrix
 from eigencut.graph.network import Network
 from eigencut.model.labelling import anchor_block
 from eigencut.neighbors.spaces import (
@@ -17,6 +17,7 @@ from eigencut.neighbors.spaces import (
     Space,
     SparseSpace,
     canonical,
+    fingerprints,
 )
 from eigencut.sources.rows import BlockFunction, Rows
 
@@ -92,15 +93,22 @@ def _graph_measure(network: Network, backend: Backend) -> tuple[BlockFunction, f
     return weakness, float(np.median(some[np.isfinite(some)])) if np.isfinite(some).any() else 1.0
 
 
+def row_keys(block: Matrix) -> Hashes:
+    with np.errstate(over="ignore"):
+        return fingerprints(canonical(block))
+
+
 @dataclass(frozen=True)
 class Fence:
     """A row is an outlier if its radius over `count` rows exceeds the limit of its anchor.
 
-    So is one that cannot be placed, which is all that a fence with no `limits` keeps out.
+    So is one that cannot be placed, which is all that a fence with no `limits` keeps out. The rows
+    with `known` keys are let in: after an update, the nodes no longer say how far out they lie.
     """
 
     count: int = 1
     limits: Floats | None = None
+    known: Hashes | None = None
 
     def anchor_rows(self, network: Network, rows: Rows, labels: Labels) -> Any:
         """The node that gives each row its label, or -1 for an outlier."""
@@ -114,4 +122,6 @@ class Fence:
         if self.limits is None:
             return anchors
         inside = radii_of(space, backend, copies, self.count, block) <= self.limits[anchors]
+        if self.known is not None and len(far := np.flatnonzero(~inside)):
+            inside[far] = np.isin(row_keys(block[far]), self.known)
         return np.where(inside, anchors, np.int32(-1))

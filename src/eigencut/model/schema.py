@@ -101,7 +101,7 @@ def _to_schema(saved: Saved) -> Schema:
         },
         "tree": model and {"pairs": model.tree.pairs, "strengths": model.tree.strengths},
         "jury": jury and {"atoms": jury.atoms, "labels": jury.labels, "credit": jury.credit},
-        "fence": fence and {"count": fence.count, "limits": fence.limits},
+        "fence": fence and {"count": fence.count, "limits": fence.limits, "known": fence.known},
         "known_rows": model and _constraints_to_schema(model.constraints),
         "anchors": saved.anchors,
     }
@@ -146,7 +146,7 @@ def _from_schema(content: Schema) -> Saved:
             tree and Tree(tree["pairs"], tree["strengths"]),
             clusters["stability"],
             jury and Jury(jury["atoms"], jury["labels"], jury["credit"]),
-            fence and Fence(fence["count"], fence["limits"]),
+            fence and Fence(fence["count"], fence["limits"], fence.get("known")),
             clusters.get("fit_labels"),
             _constraints_from_schema(content.get("known_rows")),
         ),

@@ -5,7 +5,7 @@ background that fills the space between the clusters.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -14,7 +14,7 @@ import numpy as np
 from eigencut.compute.backend import Backend
 from eigencut.compute.types import Floats, Indices, Mask
 from eigencut.model import revision
-from eigencut.model.remoteness import Fence, copies_of, in_full, radii, radii_of
+from eigencut.model.remoteness import Fence, copies_of, in_full, radii
 from eigencut.neighbors.dense_search import Neighbours
 from eigencut.neighbors.projection import Projection
 from eigencut.neighbors.representatives import (
@@ -55,7 +55,7 @@ class Screen:
     """Chooses nodes as `choose` does, but for the outliers, and keeps the `fence` around them.
 
     Nodes of rows before `first_row` are a model's own. They stay, and their rows are gone.
-    Nor is a `known` row ever an outlier.
+    Nor is a `known` row ever an outlier. The first `fence` holds the keys of those.
     """
 
     choose: Callable[..., Representatives]
@@ -82,12 +82,8 @@ class Screen:
         count = min(count, len(chosen))
         index, squared = self._neighbours(chosen, rows, count)
         own = radii(squared, copies_of(chosen.weights)[index])
-        # The fence's search is rougher than that one, and must not lose a known row.
-        known = np.flatnonzero(np.isin(chosen.rows, self.known) & (chosen.rows >= self.first_row))
-        if len(known := known[np.argsort(chosen.rows[known])]):
-            measure = partial(radii_of, chosen.space, backend, copies_of(chosen.weights), count)
-            own[known] = np.maximum(own[known], rows.take(chosen.rows[known], measure))
-        self.fence = Fence(count, np.maximum(limits, 1.01 * own).astype(np.float32))
+        limits = np.maximum(limits, 1.01 * own).astype(np.float32)
+        self.fence = replace(self.fence, count=count, limits=limits)
         return chosen
 
     def _neighbours(

@@ -128,7 +128,7 @@ class DenseSpace:
     shortcuts: PointShortcuts | None = None
     voters: int = 1
     kind: ClassVar[str] = "points"
-    # Steep, or a cluster of two or three nodes would be outvoted by the next.
+    # Steep, so that nodes beyond a gap have next to no say.
     vote_power: ClassVar[int] = 3
 
     @property
