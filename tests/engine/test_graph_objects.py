@@ -50,8 +50,9 @@ def test_new_nodes_are_placed_by_their_edges(tmp_path):
 
 
 def test_nodes_that_a_file_cannot_hold(tmp_path):
-    model = SpectralClustering(2, random_state=0).fit(nx.grid_2d_graph(4, 12))
-    assert model.labels_by_node_[0, 0] != model.labels_by_node_[3, 11]
+    graph = nx.relabel_nodes(nx.grid_2d_graph(4, 12), lambda place: complex(*place))
+    model = SpectralClustering(2, random_state=0).fit(graph)
+    assert model.labels_by_node_[0] != model.labels_by_node_[3 + 11j]
     model.save(tmp_path / "model")
     loaded = eigencut.load(tmp_path / "model")
     assert (loaded.labels_ == model.labels_).all() and not hasattr(loaded, "nodes_")
@@ -119,3 +120,19 @@ def test_a_trillion_sparse_columns():
     X = sp.csr_array((np.ones(480), (np.arange(480) // 8, words.ravel())), shape=(60, 2**40))
     model = SpectralClustering(2, random_state=0).fit(X)
     assert adjusted_rand_score(topic, model.predict(X)) == 1
+
+
+def test_nodes_named_by_tuples_are_saved(tmp_path):
+    graph = nx.grid_2d_graph(4, 9)
+    model = SpectralClustering(2, random_state=0).fit(graph)
+    model.save(tmp_path / "model")
+    assert eigencut.load(tmp_path / "model").labels_by_node_ == model.labels_by_node_
+
+
+def test_a_graph_objects_model_takes_a_matrix_for_the_enlarged_graph():
+    model = SpectralClustering(2, random_state=0).fit(nx.barbell_graph(8, 0))
+    larger, before = nx.barbell_graph(8, 0), model.labels_.tolist()
+    larger.add_edges_from([(16, 0), (16, 1)])
+    model.partial_fit(nx.to_numpy_array(larger))
+    assert model.labels_.tolist() == [*before, before[0]]
+    assert model.modularity_ > 0.4

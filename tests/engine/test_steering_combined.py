@@ -2,6 +2,8 @@
 
 import dask.array as da
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from engine_inputs import agreement, blobs, communities, documents, same
 
@@ -125,3 +127,26 @@ def test_a_known_wide_row_is_no_outlier_after_updates(tmp_path):
 def test_an_automatic_count_keeps_to_what_the_known_rows_leave_room_for(estimator):
     X, y = blobs([40] * 5)
     assert same(estimator.fit(X, known_labels=y % 2).labels_, y % 2)
+
+
+def test_a_row_near_a_known_one_only_in_float32_is_an_outlier():
+    X, y = blobs([100] * 3)
+    X, labels = X + 2.0**40, some_labels(y, wrong=0)
+    fitted = model(3, outliers=True).fit(X, known_labels=labels)
+    assert fitted.predict(X[labels >= 0] + 1000).max() == -1
+
+
+@pytest.mark.parametrize(
+    ("spell", "classes"),
+    [
+        (lambda y, gaps: np.ma.masked_array(y, gaps), [0, 1]),
+        (lambda y, gaps: pd.Series(y, dtype="Int64").mask(gaps), [0, 1]),
+        (lambda y, gaps: pl.Series(np.where(gaps, None, y).tolist()), [0, 1]),
+        (lambda y, gaps: np.where(gaps, b"", y.astype("S")), ["0", "1"]),
+    ],
+    ids=["masked", "pandas", "polars", "bytes"],
+)
+def test_gaps_in_known_labels_are_unknown(spell, classes):
+    X, y = blobs([60, 50, 40])
+    fitted = model(3).fit(X, known_labels=spell(y, ~np.isin(np.arange(150), [0, 70])))
+    assert repr(fitted.known_classes_) == repr(dict(enumerate(classes)))

@@ -8,6 +8,7 @@ from functools import partial
 import dask.array as da
 import matplotlib.pyplot as plt
 import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 import torch
@@ -299,3 +300,10 @@ with pytest.raises(ImportError, match=r"\\[torch\\] extra"):
 def test_a_fitted_autoencoder_needs_no_pytorch(tmp_path):
     QUICK_AUTOENCODER(2).fit(MOONS).save(tmp_path / "model")
     subprocess.run([sys.executable, "-c", WITHOUT_PYTORCH, tmp_path / "model"], check=True)
+
+
+def test_numpy_flags_and_a_frame_of_landmarks_are_taken_and_saved(tmp_path):
+    X = np.random.default_rng(0).normal(size=(200, 2)) + np.arange(200)[:, None] % 2 * 20
+    model = GraphLearningClustering(2, landmarks=pd.DataFrame(X[:40]), pca=np.False_).fit(X)
+    model.save(tmp_path / "model")
+    assert np.array_equal(eigencut.load(tmp_path / "model").fit(X).landmarks, X[:40])

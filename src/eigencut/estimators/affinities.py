@@ -40,6 +40,7 @@ class AffinityOptions:
     n_neighbors: int | None
     eigen_solver: str | None
     eigen_tol: float | str
+    _is_given_graph: bool
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
@@ -78,7 +79,7 @@ class AffinityOptions:
 
     def _build(self, source: Source, n_clusters: int, *, for_cutting: bool) -> Built:
         affinity, n_neighbors = self.affinity, checks.plain_count(self.n_neighbors)
-        if hasattr(self, "nodes_"):
+        if self._is_given_graph:
             affinity = "precomputed"
         if affinity == "auto" and "gamma" in self._kernel_options():
             affinity = "rbf"

@@ -45,6 +45,8 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
     # Each training row's node. Rows on disk are read again instead, from `_stream`.
     _anchors: Any
     _stream: Rows | None = None
+    # Whether the rows are a graph's affinities, though no parameter says so.
+    _is_given_graph = False
 
     @property
     def _network(self) -> Network:
@@ -98,6 +100,7 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         weights = checks.as_weights(sample_weight, rows.shape[0])
         for name in (*self._fitted_attributes(), "_stream", "_preparation"):
             self.__dict__.pop(name, None)
+        self._is_given_graph = nodes is not None
         if nodes is not None:
             self.nodes_ = nodes
         validate_data(self, _described(X, rows), skip_check_array=True)
@@ -199,7 +202,7 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
             attributes["metadata_"] = metadata
         if "feature_names_in_" in attributes:
             attributes["feature_names_in_"] = list(attributes["feature_names_in_"])
-        if not all(isinstance(node, str | Integral) for node in attributes.get("nodes_", ())):
+        if not all(map(_is_plain_name, attributes.get("nodes_", ()))):
             del attributes["nodes_"]  # other objects would not come back as they were
         parameters = {name: _storable(value) for name, value in self.get_params().items()}
         parameters["device"] = "cpu"  # the file may be opened where there is no other
@@ -221,11 +224,24 @@ class SpectralEstimator(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseE
         self.__dict__.update(saved.attributes)
         if "feature_names_in_" in saved.attributes:
             self.feature_names_in_ = np.array(saved.attributes["feature_names_in_"], object)
+        if "nodes_" in saved.attributes:
+            self.nodes_ = list(map(_hashable, saved.attributes["nodes_"]))
         self._anchors, self._preparation = saved.anchors, saved.preparation
 
 
 def _is_fitted_name(name: str) -> bool:
     return name.endswith("_") and not name.startswith("_")
+
+
+def _is_plain_name(node: Any) -> bool:
+    if isinstance(node, tuple):
+        return all(map(_is_plain_name, node))
+    return isinstance(node, str | Integral | float)
+
+
+def _hashable(node: Any) -> Any:
+    """A file holds tuples as lists."""
+    return tuple(map(_hashable, node)) if isinstance(node, list) else node
 
 
 def float_type(X: Any) -> type:
@@ -269,7 +285,11 @@ def _portable(state: dict[str, Any]) -> dict[str, Any]:
 
 
 def _storable(parameter: Any) -> Any:
-    """A file holds no code. A fitted model needs neither of these again until it is refitted."""
+    """A file holds no code or generator. A fitted model needs neither until it is refitted."""
+    if isinstance(parameter, dict):
+        return {name: _storable(value) for name, value in parameter.items()}
+    if hasattr(parameter, "columns"):
+        return np.asarray(parameter, np.float64)
     if isinstance(parameter, np.random.RandomState | np.random.Generator):
         return None
     return "a callable, which is not saved" if callable(parameter) else parameter

@@ -22,6 +22,7 @@ MOST_CLUSTERS = 5000
 
 
 def _refuse(name: str, value: Any, wanted: str, also: Collection[Any]) -> None:
+    value = bool(value) if isinstance(value, np.bool_) else value
     if not any(value is other or (isinstance(value, str) and value == other) for other in also):
         choices = [wanted] * bool(wanted) + [repr(other) for other in also if other is not None]
         raise InputError(

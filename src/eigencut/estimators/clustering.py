@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.metrics.pairwise import pairwise_kernels
+from sklearn.utils.validation import check_is_fitted
 
 from eigencut.compute.errors import InputError, Parameter
 from eigencut.compute.types import Labels, Matrix
@@ -162,11 +163,15 @@ class SpectralClustering(AffinityOptions, UpdatingClusterer):
     @property
     def labels_by_node_(self) -> dict[Hashable, int]:
         """Each node's cluster, after a fit on a NetworkX or igraph graph."""
+        check_is_fitted(self)
+        if not hasattr(self, "nodes_"):
+            raise AttributeError("labels_by_node_ needs a model of a NetworkX or igraph graph.")
         return dict(zip(self.nodes_, self.labels_.tolist(), strict=True))
 
     @property
     def modularity_(self) -> float:
         """Newman's modularity of the clusters, after a fit on a graph."""
+        check_is_fitted(self)
         if self.diagnostics_["affinity"] != "precomputed":
             raise AttributeError("modularity_ needs a model that was fitted on a graph.")
         network = self._network

@@ -48,8 +48,12 @@ def _labelled(labels: Any, n_rows: int) -> tuple[Indices, Array]:
             DATA,
             f" has {n_rows} rows.",
         )
-    rows = np.flatnonzero(_is_known(values))
-    return rows, values[rows]
+    values = values.astype(str) if values.dtype.kind == "S" else values
+    is_masked = np.ma.getmask(labels) if isinstance(labels, np.ma.MaskedArray) else np.False_
+    rows = np.flatnonzero(_is_known(values) & ~is_masked)
+    # NumPy turns a column of integers with gaps into floats.
+    was_whole = str(getattr(labels, "dtype", "")).startswith(("Int", "UInt"))
+    return rows, values[rows].astype(np.int64) if was_whole else values[rows]
 
 
 def _is_known(values: Array) -> Mask:

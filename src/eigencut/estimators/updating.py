@@ -45,6 +45,7 @@ class UpdatingClusterer(Clusterer):
 
     def _add_rows(self, X: Any, sample_weight: Any) -> Succession:
         before, rows = self._model, self._new_rows(X)
+        checks.check_count("min_cluster_size", self.min_cluster_size, also=[None])
         weights = checks.as_weights(sample_weight, rows.shape[0])
         all_rows, growth = LaterRows(rows, self.diagnostics_["n_rows"]), Growth(before)
         rng = np.random.default_rng(checks.draw_seed(self.random_state))
@@ -80,7 +81,8 @@ class UpdatingClusterer(Clusterer):
                 )
         elif names is None:
             raise InputError(DATA, " is a graph, but the model has no nodes_ to match it by.")
-        carried = self._preparation, getattr(self, "metadata_", None)
+        carried = {k: v for k, v in vars(self).items() if k in ("_preparation", "metadata_")}
+        was_affinities = self.diagnostics_["affinity"] == "precomputed"
         source, rows = self._begin_fit(X, sample_weight), before.network.rows
         if names is not None:
             place = {node: at for at, node in enumerate(self.nodes_)}
@@ -89,8 +91,9 @@ class UpdatingClusterer(Clusterer):
             known = replace(known, rows=rows[before.constraints.nodes])
             if known.rows.min() < 0:
                 raise InputError(DATA, " lacks a node whose label or links were given to the fit.")
+        self._is_given_graph = was_affinities
         self._fit_source(replace(source, known=known))
-        self._preparation, self.metadata_ = carried
+        self.__dict__.update(carried)
         homes = np.append(self._training_anchors("partial_fit"), -1)[rows]
         with self._working():
             succession = self._succession(before, homes, self._model)

@@ -28,6 +28,8 @@ SCORED_ROWS = 3
 MOST_SCORE = 1e9
 # Enough for a median.
 GAUGED_NODES = 1000
+# The largest prime below which a float32 holds every integer.
+FLOAT32_PRIME = 2**24 - 3
 
 
 def in_full(space: Space, squared: Any, excess: Any) -> Floats:
@@ -94,8 +96,10 @@ def _graph_measure(network: Network, backend: Backend) -> tuple[BlockFunction, f
 
 
 def row_keys(block: Matrix) -> Hashes:
-    with np.errstate(over="ignore"):
-        return fingerprints(canonical(block))
+    """A hash of each row that counts every digit, though a fingerprint holds only a float32's."""
+    rows = canonical(block)
+    rows.data = (rows.data.view(np.uint64) % np.uint64(FLOAT32_PRIME)).astype(np.float64)
+    return fingerprints(rows)
 
 
 @dataclass(frozen=True)
