@@ -1,1 +1,1 @@
-"""How work runs: compilation, threads, sources of rows and devices."""
+"""How work runs: compilation, threads, devices, errors and progress."""

@@ -17,7 +17,7 @@ from eigencut.graph.building import Source
 from eigencut.sources.opening import outside_rows
 from eigencut.sources.rows import ArrayRows, Rows
 
-# Merging pieces takes time and memory that grow with the square of this.
+# Merging supernodes takes time and memory that grow with the square of this.
 MOST_CLUSTERS = 5000
 
 
