@@ -13,6 +13,7 @@ from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.lanes import WIDTH, aligned_zeros
 from eigencut.compute.types import Floats, Labels
 from eigencut.eigen.laplacian import Preconditioner, VectorBlock, laplacian_step, vector_block
+from eigencut.eigen.loose_nodes import add_loose_nodes
 from eigencut.graph.adjacency import regularised
 from eigencut.graph.graph import Graph, contract, tight_groups
 
@@ -42,6 +43,10 @@ PRECONDITIONED_DEGREE = 12
 # The divisor still holds this many times the last eigenvalue's share of the mass. With less,
 # vectors that sit on a few loosely tied nodes outgrow all the others.
 MASS_IN_DIVISOR = 10
+# The first filters of a large, fine solve mostly meet rough errors. They damp those far more if
+# they spare eigenvalues up to this many times the last that is wanted.
+EARLY_ROUNDS = 2
+EARLY_SPARED = 3.0
 # The least residual that float32 products reach.
 LEAST_TOLERANCE = 2e-6
 # Far above rounding, which is all that otherwise orders the null vectors.
@@ -81,15 +86,19 @@ def solve(
     if len(graph) <= max(ROUGH_DENSE_NODES if tolerance > ROUGH else DENSE_NODES, 3 * width):
         return solve_densely(graph, width)
     start, values = _starting_vectors(graph, wanted, width, rng, backend)
+    is_large, is_fine = len(graph) > PRECONDITIONED_NODES, tolerance < ROUGH
+    if is_large and is_fine and values is not None:
+        values = None if add_loose_nodes(graph, start, values, width - wanted) else values
     block = vector_block(graph, start, backend=backend)
     del start  # a device has its own copy
     if values is None:
         values = _rayleigh_ritz(graph, block)[0]
-    is_large = len(graph) > PRECONDITIONED_NODES
     degree = PRECONDITIONED_DEGREE if is_large and tolerance > ROUGH else FIRST_DEGREE
     for number in range(1, MOST_ROUNDS + 1):
-        by = _preconditioner(graph, values) if is_large or tolerance < ROUGH else None
-        _filter(graph, block, values, by, number * degree)
+        by = _preconditioner(graph, values) if is_large or is_fine else None
+        is_early = is_large and is_fine and number <= EARLY_ROUNDS
+        spared = max(values[-1], is_early * EARLY_SPARED * values[wanted - 1])
+        _filter(graph, block, values[0], spared, by, number * degree)
         values, residuals = _rayleigh_ritz(graph, block)
         allowed = max(tolerance, angle * (values[-1] - values[wanted - 1]), LEAST_TOLERANCE)
         if residuals[:wanted].max() <= allowed:
@@ -179,16 +188,21 @@ def _preconditioner(graph: Graph, values: Floats) -> Preconditioner:
 
 
 def _filter(
-    graph: Graph, block: VectorBlock, values: Floats, by: Preconditioner | None, most_degree: int
+    graph: Graph,
+    block: VectorBlock,
+    first: float,
+    last: float,
+    by: Preconditioner | None,
+    most_degree: int,
 ) -> None:
-    """Damp the eigenvalues above those found."""
+    """Damp the eigenvalues above `last`. `first` is the smallest found."""
     divisor, usual = (graph.mass, 1.0) if by is None else (by.divisor, by.usual)
     # The smallest value found so far may be well above the true one.
-    lowest = usual * min(values[0], graph.regulariser.sum() / graph.mass.sum())
-    highest = usual * values[-1]
+    lowest = usual * min(first, graph.regulariser.sum() / graph.mass.sum())
+    highest = usual * last
     tops = 2 * graph.degree + graph.regulariser
     if by is not None:
-        tops = tops + values[-1] * (usual * divisor - graph.mass).clip(0)
+        tops = tops + last * (usual * divisor - graph.mass).clip(0)
     ceiling = float((tops / divisor).max()) or 1.0
     floor = min(float(highest), 0.9 * ceiling)
     centre, radius = (ceiling + floor) / 2, (ceiling - floor) / 2
