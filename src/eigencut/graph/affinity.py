@@ -6,7 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from eigencut.compute.jit import kernel
-from eigencut.compute.threads import fill_blocks, rows_per_block
+from eigencut.compute.threads import fill_blocks, map_blocks, rows_per_block
 from eigencut.compute.types import Floats, Indices, Sparse
 from eigencut.graph.graph import Graph
 from eigencut.neighbors.dense_search import Neighbours
@@ -73,14 +73,14 @@ def node_spacing(found: Neighbours) -> Floats:
 def _count_shared(index: Indices, first: int, marks: Indices, shared: Floats) -> None:
     for row in range(len(shared)):
         node = first + row
+        marks[node] = node
         for place in range(index.shape[1]):
             marks[index[node, place]] = node
         for place in range(index.shape[1]):
-            other, count, returned = index[node, place], 1, 0
+            other, count = np.uint32(index[node, place]), 1
             for beyond in range(index.shape[1]):
                 count += marks[np.uint32(index[other, beyond])] == node
-                returned += index[other, beyond] == node
-            shared[row, place] = (count + returned) / (index.shape[1] + 1)
+            shared[row, place] = count / (index.shape[1] + 1)
 
 
 def overlaps(index: Indices, rows: slice) -> Floats:
@@ -122,7 +122,11 @@ def symmetric_graph(index: Indices, weights: Floats, node_weights: Floats) -> Sp
     """Average a neighbour graph with its transpose. Heavier nodes have heavier edges."""
     roots = np.sqrt(node_weights / (2 * node_weights.mean())).astype(np.float32)
     one_way = directed_graph(index, weights * roots[:, None] * roots[index])
-    return one_way + one_way.T
+    back = one_way.T.tocsr()
+    block = rows_per_block(16 * index.shape[1])
+    if len(index) <= block:
+        return one_way + back
+    return sp.vstack(map_blocks(lambda rows: one_way[rows] + back[rows], len(index), block), "csr")
 
 
 def sparse_graph(found: Neighbours, points: Sparse, node_weights: Floats) -> Graph:

@@ -14,6 +14,8 @@ from eigencut.neighbors.distances import group_by
 from eigencut.neighbors.kmeans import group_totals
 
 NODES_AHEAD = 4
+# Edges inside a group are added to these in turn, as each addition to one sum waits for the last.
+SPARE_SUMS = 8
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ def _gather_edges(
     out_ends: Indices,
     out_degree: Floats,
 ) -> None:
-    end, last = 0, len(members) - 1
+    end, last, spare = 0, len(members) - 1, np.uint32(len(sums) - SPARE_SUMS)
     for row in range(len(member_starts) - 1):
         begin = end
         for member in range(member_starts[row], member_starts[row + 1]):
@@ -95,9 +97,10 @@ def _gather_edges(
             for edge in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
                 other = np.uint32(groups[np.uint32(targets[edge])])
                 # Whether an edge leaves its group cannot be foreseen, so this does not branch.
-                weight = weights[edge] * np.float32(other != own)
+                leaves, weight = other != own, weights[edge]
+                other = np.uint32(other if leaves else spare + np.uint32(edge) % SPARE_SUMS)
                 out_targets[np.uint64(end)] = other
-                end += (sums[other] == 0) & (weight > 0)
+                end += leaves & (sums[other] == 0) & (weight > 0)
                 sums[other] += weight
         for edge in range(begin, end):
             out_weights[edge] = sums[out_targets[edge]]
@@ -123,7 +126,7 @@ def contract(graph: Graph, groups: Labels) -> Graph:
             groups,
             members,
             member_starts[rows.start : rows.stop + 1],
-            np.zeros(count),
+            np.zeros(count + SPARE_SUMS),
             targets,
             weights,
             sizes[1:][rows],
@@ -139,6 +142,15 @@ def contract(graph: Graph, groups: Labels) -> Graph:
 
 
 @kernel
+def _find_strongest(starts: Indices, weights: Floats, out: Floats) -> None:
+    for node in range(len(out)):
+        strongest = np.float32(0)
+        for edge in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
+            strongest = max(strongest, weights[edge])
+        out[node] = strongest
+
+
+@kernel
 def _grow_groups(
     starts: Indices,
     targets: Indices,
@@ -147,16 +159,13 @@ def _grow_groups(
     limit: int,
     groups: Labels,
 ) -> None:
-    for node in range(len(groups)):
-        for edge in range(starts[node], starts[node + 1]):
-            strongest[node] = max(strongest[node], weights[edge])
     count = 0
     for node in range(len(groups)):
         if groups[node] >= 0:
             continue
         size, held, holder = 1, 0.0, -1
-        for edge in range(starts[node], starts[node + 1]):
-            other = targets[edge]
+        for edge in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
+            other = np.uint32(targets[edge])
             if groups[other] >= 0:
                 if weights[edge] > held:
                     held, holder = weights[edge], groups[other]
@@ -172,7 +181,12 @@ def _grow_groups(
 
 def tight_groups(graph: Graph, limit: int) -> Labels:
     """Group each node with about `limit` neighbours at most, never across a weak edge."""
-    groups, strongest = np.full(len(graph), -1, np.int32), np.zeros(len(graph), np.float32)
+    groups, strongest = np.full(len(graph), -1, np.int32), np.empty(len(graph), np.float32)
+    map_blocks(
+        lambda rows: _find_strongest(graph.starts[rows.start :], graph.weights, strongest[rows]),
+        len(graph),
+        rows_per_block(16 * len(graph.targets) / len(graph)),
+    )
     _grow_groups(graph.starts, graph.targets, graph.weights, strongest, limit, groups)
     return groups
 
