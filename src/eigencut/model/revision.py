@@ -28,9 +28,9 @@ def subset(chosen: Representatives, kept: Indices, backend: Backend) -> Represen
 def indexed(
     projection: Projection, points: Matrix, weights: Floats, rows: Indices, backend: Backend
 ) -> Representatives:
-    index, order = index_points(points, backend=backend)
+    index, order, points = index_points(points, backend=backend)
     space = DenseSpace(projection, index)
-    return Representatives(space, points[order], weights[order], rows[order], None)
+    return Representatives(space, points, weights[order], rows[order], None)
 
 
 def principal_axes(centred: Floats, weights: Floats, width: int) -> tuple[Floats, Floats]:

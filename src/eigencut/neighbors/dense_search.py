@@ -1,18 +1,20 @@
 """Nearest neighbours among dense points: exact, or probing the nearest k-means cells."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from eigencut.compute.backend import HOST, Backend
-from eigencut.compute.lanes import MOST_TILE_ROWS, WIDTH, aligned_zeros
+from eigencut.compute.lanes import WIDTH, aligned_zeros
 from eigencut.compute.threads import map_blocks, rows_per_block, thread_count
 from eigencut.compute.types import Floats, Indices, Matrix
 from eigencut.neighbors.distances import group_by, pack_panels, scan_cells
+from eigencut.neighbors.rounded_search import RoundedIndex
 
 # Enough queries that each cell's points are used many times while they are in cache.
-PROBED_BLOCK = 2**14
+PROBED_BLOCK = 24_000
 # Fewer queries are still shared among the threads, in blocks of at least this size. No query's
 # result depends on its block.
 LEAST_PROBED_BLOCK = 512
@@ -84,7 +86,8 @@ class Panels:
             members = np.arange(rows.start, rows.stop, dtype=np.int32)
             self._scan(queries, members, np.array([0, len(members)], np.int32), one_cell, found)
 
-        block = MOST_TILE_ROWS * rows_per_block(self.values.size + self.ids.size * 4)
+        # A distance term takes an eighth of the time of the usual operation.
+        block = 8 * rows_per_block(self.values.size + self.ids.size * 4)
         map_blocks(scan, len(queries), block)
         return found
 
@@ -135,12 +138,25 @@ class CellIndex:
             found.index[short], found.squared[short] = again.index, again.squared
         return found
 
+    @cached_property
+    def _rounded(self) -> RoundedIndex | None:
+        return RoundedIndex.of(self.centres, self.members)
+
     def probe(self, queries: Matrix, count: int, probes: int) -> Neighbours:
-        found = Neighbours.none(len(queries), count)
-        block = min(max(len(queries) // thread_count() + 1, LEAST_PROBED_BLOCK), PROBED_BLOCK)
-        map_blocks(
-            lambda rows: self._probe_block(queries[rows], probes, found[rows]), len(queries), block
-        )
+        found, rounded = Neighbours.none(len(queries), count), self._rounded
+
+        def of_block(rows: slice) -> None:
+            some, part = np.ascontiguousarray(queries[rows], np.float32), found[rows]
+            if rounded is None:
+                self._probe_block(some, probes, part)
+            elif len(left := rounded.probe(some, probes, part.index, part.squared)):
+                again = Neighbours.none(len(left), count)
+                self._probe_block(some[left], probes, again)
+                part.index[left], part.squared[left] = again.index, again.squared
+
+        # Equal blocks, as many for each thread.
+        n_blocks = thread_count() * (len(queries) // (thread_count() * PROBED_BLOCK) + 1)
+        map_blocks(of_block, len(queries), max(len(queries) // n_blocks + 1, LEAST_PROBED_BLOCK))
         return found
 
     def _probe_block(self, queries: Floats, probes: int, found: Neighbours) -> None:

@@ -9,7 +9,6 @@ import numpy as np
 
 from eigencut.compute.jit import kernel
 from eigencut.compute.lanes import (
-    MOST_TILE_ROWS,
     WIDTH,
     bits_below,
     fill,
@@ -18,12 +17,11 @@ from eigencut.compute.lanes import (
     lowest_bit,
     minimum,
     pop_least,
-    tile_of_squared_gaps,
-    tile_rows,
 )
+from eigencut.compute.tiles import TILE_ROWS, tile_of_squared_gaps
 from eigencut.compute.types import Floats, Indices
 
-# Panels whose distances from a tile are held at a time: 16 KB, which stays in the nearest cache.
+# Panels whose distances from a tile are held at a time: 8 KB, which stays in the nearest cache.
 RUN_PANELS = 32
 
 
@@ -71,14 +69,13 @@ def _scan(
     scratch: tuple[Floats, Indices, Floats, Indices],
 ) -> None:
     """Merge at most `RUN_PANELS` into the sorted nearest points of the queries in `members`."""
-    sums, starts, keys, held = scratch
+    sums, tile, keys, held = scratch
     count, n_panels = squared.shape[1], len(panels)
-    for first in range(0, len(members), tile_rows()):
-        for row in range(tile_rows()):
-            starts[row] = members[min(first + row, len(members) - 1)] * queries.shape[1]
-        for panel in range(n_panels):
-            tile_of_squared_gaps(queries, starts, panels, panel, sums, None)
-        for row in range(min(tile_rows(), len(members) - first)):
+    for first in range(0, len(members), TILE_ROWS):
+        for row in range(TILE_ROWS):
+            tile[row] = members[min(first + row, len(members) - 1)]
+        tile_of_squared_gaps(queries, tile, panels, sums)
+        for row in range(min(TILE_ROWS, len(members) - first)):
             query, start = np.uint32(members[first + row]), row * sums.shape[1]
             bound = _bound(sums, row, n_panels, count, squared[query, count - 1])
             if bound == 0:
@@ -146,9 +143,9 @@ def scan_cells(
 ) -> None:
     """Merge each cell's points into the sorted nearest points of the queries that visit it."""
     room = (squared.shape[1] + 2 * WIDTH - 1) // WIDTH * WIDTH
-    sums = np.empty((MOST_TILE_ROWS, RUN_PANELS * WIDTH), np.float32)
+    sums = np.empty((TILE_ROWS, RUN_PANELS * WIDTH), np.float32)
     keys, held = np.zeros(room, np.float32), np.empty(room, np.int32)
-    scratch = sums, np.empty(MOST_TILE_ROWS, np.int64), keys, held
+    scratch = sums, np.empty(TILE_ROWS, np.int64), keys, held
     for cell in range(len(panel_starts) - 1):
         asking = members[member_starts[cell] : member_starts[cell + 1]]
         for low in range(panel_starts[cell], panel_starts[cell + 1], RUN_PANELS):

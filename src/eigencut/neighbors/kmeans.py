@@ -11,6 +11,7 @@ import numpy as np
 from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.jit import kernel
 from eigencut.compute.lanes import WIDTH, fill, load, multiply_add, store, subtract
+from eigencut.compute.threads import map_blocks
 from eigencut.compute.types import Floats, Indices, Labels, Matrix
 from eigencut.neighbors.dense_search import Neighbours, Panels, exact_neighbours
 from eigencut.neighbors.distances import pack_panels, scan_cells
@@ -19,6 +20,8 @@ from eigencut.neighbors.distances import pack_panels, scan_cells
 SMALL_WORK = 2_000_000
 # Inertias that differ by less than this share are those of one optimum.
 SAME_INERTIA = 1e-4
+# Labels whose sums are held at a time, in a few MB.
+SUMMED_LABELS = 8192
 
 
 @dataclass(frozen=True)
@@ -90,13 +93,17 @@ def _seeds(points: Floats, weights: Floats, draws: Floats) -> Floats:
 
 
 @kernel
-def _means(points: Floats, weights: Floats, labels: Labels, sums: Floats, means: Floats) -> int:
+def _means(
+    points: Floats, weights: Floats, labels: Labels, first: int, sums: Floats, means: Floats
+) -> int:
+    """Of as many labels from `first` on as `sums` has rows."""
     width, used = points.shape[1], 0
     for point in range(len(points)):
-        label, weight = labels[point], weights[point]
-        sums[label, width] += weight
-        for axis in range(width):
-            sums[label, axis] += weight * points[point, axis]
+        row, weight = np.uint32(labels[point] - first), weights[point]
+        if row < len(sums):
+            sums[row, width] += weight
+            for axis in range(width):
+                sums[row, axis] += weight * points[point, axis]
     for label in range(len(sums)):
         if sums[label, width] > 0:
             for axis in range(width):
@@ -110,10 +117,16 @@ def group_totals(labels: Labels, weights: Floats, n_groups: int = 0) -> Floats:
 
 
 def group_means(points: Floats, weights: Floats, labels: Labels) -> Floats:
-    """Return the weighted mean of each label that has any weight."""
+    """Return the weighted mean of each label that has any weight. The label -1 is left out."""
     count, width = labels.max() + 1, points.shape[1]
-    means = np.empty((count, width), np.float32)
-    return means[: _means(points, weights, labels, np.zeros((count, width + 1)), means)]
+    means, is_used = np.empty((count, width), np.float32), np.zeros(count, bool)
+
+    def of_block(some: slice) -> None:
+        sums = np.zeros((some.stop - some.start, width + 1))
+        is_used[some][: _means(points, weights, labels, some.start, sums, means[some])] = True
+
+    map_blocks(of_block, count, SUMMED_LABELS)
+    return means if is_used.all() else means[is_used]
 
 
 def assign(points: Matrix, centres: Floats, *, backend: Backend = HOST) -> Centres:
@@ -137,7 +150,8 @@ def _rounds(
     starts[1] = len(points)
     for number in range(rounds + 1):
         if number:
-            count = _means(points, weights, labels, np.zeros((count, points.shape[1] + 1)), centres)
+            sums = np.zeros((count, points.shape[1] + 1))
+            count = _means(points, weights, labels, 0, sums, centres)
         for point in range(len(points)):
             asking[point], squared[point, 0], nearest[point, 0] = point, np.inf, -1
         sizes[0], cells[1], changed = count, (count + WIDTH - 1) // WIDTH, number == 0

@@ -74,11 +74,17 @@ class Projection:
     def on_host(self, block: Array) -> Floats:
         width = block.shape[1] if self.axes is None else self.axes.shape[1]
         features = np.empty((len(block), width), np.float32)
-        tile_rows = max(16, TILE_VALUES // block.shape[1] // 16 * 16)
+        # float32 is enough unless the input or the scale holds more digits or is beyond its range.
+        plain_scale = math.frexp(self.scale)[0] == 0.5 and 1 / FARTHEST < self.scale < FARTHEST
+        dtype = np.float32 if plain_scale and np.can_cast(block.dtype, np.float32) else np.float64
+        is_converted = self.cosine or block.dtype != dtype
+        step = max(16, TILE_VALUES // block.shape[1] // 16 * 16) if is_converted else len(block)
         with np.errstate(all="ignore"):
-            for start in range(0, len(block), tile_rows):
-                rows = slice(start, start + tile_rows)
-                self._project(block[rows], features[rows])
+            origin: Array = self.origin.astype(dtype)
+            for start in range(0, len(block), step):
+                tile, out = block[start : start + step], features[start : start + step]
+                tile = unit_rows(tile) if self.cosine else tile
+                project(tile, origin, self.scale, self._packed_axes, out)
         if not (features.max() < FARTHEST and features.min() > -FARTHEST):
             require_finite(block)
             np.nan_to_num(features, copy=False).clip(-FARTHEST, FARTHEST, out=features)
@@ -103,14 +109,6 @@ class Projection:
             return np.zeros(block.shape[0], np.float32)
         residuals = _residuals(self.centred(block) - self.centre, self.axes)
         return np.square(np.nan_to_num(residuals - self.thickness).clip(0, FARTHEST))
-
-    def _project(self, tile: Array, out: Array) -> None:
-        tile = unit_rows(tile) if self.cosine else tile
-        # float32 is enough unless the input or the scale holds more digits or is beyond its range.
-        plain_scale = math.frexp(self.scale)[0] == 0.5 and 1 / FARTHEST < self.scale < FARTHEST
-        narrow = plain_scale and np.can_cast(tile.dtype, np.float32)
-        dtype = np.float32 if narrow else np.float64
-        project(tile, self.origin.astype(dtype), self.scale, self._packed_axes, out)
 
 
 def _residuals(offsets: Floats, axes: Floats) -> Floats:

@@ -8,6 +8,7 @@ import scipy.sparse as sp
 from scipy.cluster.hierarchy import leaves_list, ward
 
 from eigencut.compute.backend import HOST, Backend
+from eigencut.compute.threads import map_blocks, rows_per_block
 from eigencut.compute.types import Array, Floats, Indices, Matrix, Sparse
 from eigencut.neighbors.dense_search import CellIndex, Neighbours, Panels, exact_neighbours
 from eigencut.neighbors.distances import group_by
@@ -137,19 +138,23 @@ def among_points(
 ) -> Representatives:
     """The nodes for `points`, which are the features of the rows in `pool`."""
     first, node_of = _distinct(points, tolerance)
-    points, weights = points.take(first, 0), _totals(node_of, weights)
-    limit = min(most_nodes, _room(points, n_clusters))
-    complete = len(points) <= limit
-    if len(points) > limit:
-        points, weights, kept = _condense(points, weights, limit, rng, backend)
-        first = first[kept]
-
-    index, order = index_points(points, backend=backend)
+    weights = _totals(node_of, weights)
+    limit = min(most_nodes, _room(points, first, n_clusters))
+    if complete := len(first) <= limit:
+        points = _gathered(points, first)
+    else:
+        points, weights, first = _condense(points, first, weights, limit, rng, backend)
+    index, order, points = index_points(points, backend=backend)
     anchors = np.append(np.argsort(order), -1).astype(np.int32)[node_of] if complete else None
     space = DenseSpace(projection, index)
-    return Representatives(
-        space, points.take(order, 0), weights[order], pool[first[order]], anchors
-    )
+    return Representatives(space, points, weights[order], pool[first[order]], anchors)
+
+
+def _gathered(points: Floats, rows: Indices) -> Floats:
+    out = np.empty((len(rows), points.shape[1]), points.dtype)
+    block = rows_per_block(8 * points.shape[1])
+    map_blocks(lambda some: points.take(rows[some], 0, out[some], "clip"), len(rows), block)
+    return out
 
 
 def _is_mostly_zeros(sample: Array) -> bool:
@@ -200,38 +205,47 @@ def _extent(sample: Floats, sorted_keys: Floats) -> float:
     return float(np.exp(far[-WILD_ROWS])) if len(far) >= WILD_ROWS else bulk
 
 
-def _room(points: Floats, n_clusters: int) -> int:
+def _room(points: Floats, distinct: Indices, n_clusters: int) -> int:
     """How many nodes the data's intrinsic dimension has room for."""
     least = max(PLANE_NODES, NODES_PER_CLUSTER * n_clusters)
-    if len(points) <= least:
+    if len(distinct) <= least:
         return least
-    probes = points[:: len(points) // 2048]
+    probes = points[distinct[:: len(distinct) // 2048]]
     dimension = intrinsic_dimension(exact_neighbours(probes[::4], probes, 11)[:, 1:])
     return max(least, int(PLANE_NODES * GROWTH ** (min(dimension, 10) - 2)))
 
 
 def _condense(
-    points: Floats, weights: Floats, limit: int, rng: np.random.Generator, backend: Backend
+    points: Floats,
+    distinct: Indices,
+    weights: Floats,
+    limit: int,
+    rng: np.random.Generator,
+    backend: Backend,
 ) -> tuple[Floats, Floats, Indices]:
-    """Return the means and weights of about `limit` groups of points, and one point of each."""
+    """Group the `distinct` points, which have the weights, into about `limit`.
+
+    Return the groups' means and weights, and one point of each.
+    """
     n_worst = int(WORST_SHARE * limit)
-    seeds = weighted_sample(len(points), weights, limit - n_worst, rng)[0]
-    index, order = index_points(points[seeds], backend=backend)
-    others = np.delete(np.arange(len(points)), seeds)
-    nearest = index.search(points.take(others, 0), 1, 2, backend=backend)
+    drawn = weighted_sample(len(distinct), weights, limit - n_worst, rng)[0]
+    seeds, others = distinct[drawn], np.delete(distinct, drawn)
+    index, order = index_points(_gathered(points, seeds), backend=backend)[:2]
+    nearest = index.search(_gathered(points, others), 1, 2, backend=backend)
     # A group that the draw missed is far from every seed, so its points become nodes themselves.
-    worst = np.sort(others[np.argsort(-nearest.squared[:, 0])[:n_worst]])
+    worst = others[np.sort(np.argsort(-nearest.squared[:, 0])[:n_worst])]
     kept = np.concatenate([seeds[order], worst])
-    groups = np.empty(len(points), np.int32)
-    groups[others] = nearest.index[:, 0]
+    groups, shares = np.full(len(points), -1, np.int32), np.zeros(len(points))
+    groups[others], shares[distinct] = nearest.index[:, 0], weights
     groups[kept] = np.arange(len(kept))
-    return group_means(points, weights, groups), group_totals(groups, weights), kept
+    return group_means(points, shares, groups), group_totals(groups[distinct], weights), kept
 
 
-def index_points(points: Floats, *, backend: Backend = HOST) -> tuple[CellIndex, Indices]:
-    """Index points by k-means cell. The index numbers them as in `points[order]`."""
+def index_points(points: Floats, *, backend: Backend = HOST) -> tuple[CellIndex, Indices, Floats]:
+    """Index points by k-means cell. Also return the order that it numbers them in, and them so."""
     if len(points) <= 512:
-        return CellIndex(Panels.pack(points[:1]), Panels.pack(points)), np.arange(len(points))
+        index = CellIndex(Panels.pack(points[:1]), Panels.pack(points))
+        return index, np.arange(len(points)), points
     n_cells = int(np.sqrt(len(points) * min(points.shape[1], 8)) / 2)
     some = points[:: max(len(points) // (16 * n_cells), 1)].copy()
     seeds = some[:: len(some) // n_cells]
@@ -241,7 +255,8 @@ def index_points(points: Floats, *, backend: Backend = HOST) -> tuple[CellIndex,
         centres = centres[leaves_list(ward(centres))]
     cells = assign(points, centres, backend=backend)
     order, starts = group_by(cells.labels, len(cells.points))
-    return CellIndex(Panels.pack(cells.points), Panels.pack(points[order], np.diff(starts))), order
+    points = _gathered(points, order)
+    return CellIndex(Panels.pack(cells.points), Panels.pack(points, np.diff(starts))), order, points
 
 
 def _sparse_representatives(

@@ -1,0 +1,190 @@
+"""Probing a large index in int16, which x86 multiplies twice as fast as float32 and ARM as fast.
+
+Points are rounded to a fine lattice, where sums are exact. Each of sixteen lanes keeps its few
+least distances, so no branch depends on them. Distances are right to about a thousandth. Queries
+that are off the lattice, or for which it is too coarse, are left to the search in float32.
+"""
+
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import numpy as np
+
+from eigencut.compute.jit import kernel
+from eigencut.compute.lanes import WIDTH, aligned_zeros, load, pop_least, prefetch
+from eigencut.compute.threads import map_blocks, rows_per_block
+from eigencut.compute.tiles import TILE_ROWS, merge_tile_of_keys
+from eigencut.compute.types import Floats, Indices
+from eigencut.neighbors.distances import group_by
+
+# Smaller indexes are searched in float32 within milliseconds.
+LEAST_POINTS = 20_000
+# With fewer features, ruling cells out by their distance saves more.
+LEAST_WIDTH = 4
+# The points and the queries lie within this many steps of the origin, and padding is this far from
+# both, squared. No sum then leaves int32.
+POINT_RADIUS = 12_000
+QUERY_RADIUS = 18_000
+PADDING = 1_500_000_000
+# Rounding moves a distance by about half a step, so those within this many may be equal.
+TIED_STEPS = 4
+# Two points within this many steps of a query are too close to rank.
+RESOLVED_STEPS = 100
+# If some points lie this many times as far out as the usual centre, most others are too close.
+WIDEST_SPREAD = 12
+# Lists that are emptied side by side, as each removal waits for the one before.
+TAKEN_TOGETHER = 32
+INFINITE_KEY = 0x7F800000
+
+
+class Packed(Protocol):
+    """`dense_search.Panels`."""
+
+    @property
+    def values(self) -> Floats: ...
+    @property
+    def ids(self) -> Indices: ...
+    @property
+    def starts(self) -> Indices: ...
+
+
+@kernel
+def _round_panels(panels: Floats, ids: Indices, per_unit: np.float32, out: Indices) -> None:
+    """Each point becomes -2 times its coordinates, in pairs, and then its squared length."""
+    for panel in range(len(panels)):
+        for axis in range(panels.shape[1]):
+            for lane in range(WIDTH):
+                value = panels[panel, axis, lane] if ids[panel, lane] >= 0 else np.float32(0)
+                steps = np.int32(np.rint(value * per_unit))
+                out[panel, axis // 2, lane] |= (-2 * steps & 0xFFFF) << 16 * (axis % 2)
+                out[panel, out.shape[1] - 1, lane] += steps * steps
+        for lane in range(WIDTH):
+            out[panel, -1, lane] += PADDING * (ids[panel, lane] < 0)
+
+
+@kernel
+def _round_queries(queries: Floats, per_unit: np.float32, out: Indices) -> None:
+    """Each becomes its coordinates in pairs, and its squared length. One too far becomes zeros."""
+    shorts, most = out.view(np.int16), np.float32(QUERY_RADIUS)
+    for row in range(len(queries)):
+        length = 0
+        for axis in range(queries.shape[1]):
+            value = queries[row, axis] * per_unit
+            steps = np.int32(np.rint(value if abs(value) < most else most))
+            shorts[row, axis] = steps
+            length += int(steps * steps)
+        out[row, -1] = length
+        if length >= QUERY_RADIUS**2:
+            for axis in range(out.shape[1]):
+                out[row, axis] = 0
+
+
+@kernel
+def _merge_cells(
+    queries: Indices,
+    members: Indices,
+    member_starts: Indices,
+    panels: Indices,
+    panel_starts: Indices,
+    panel_bits: np.int32,
+    lists: Indices,
+) -> None:
+    """The last query and its list only fill up tiles."""
+    tile, last = np.empty(TILE_ROWS, np.int64), len(members) - 1
+    for cell in range(len(panel_starts) - 1):
+        run, end = panels[panel_starts[cell] : panel_starts[cell + 1]], member_starts[cell + 1]
+        for first in range(member_starts[cell], end, TILE_ROWS):
+            for row in range(TILE_ROWS):
+                tile[row] = members[first + row] if first + row < end else len(queries) - 1
+                soon = members[min(min(first + TILE_ROWS, end) + row, last)]
+                for place in range(0, queries.shape[1] + WIDTH - 1, WIDTH):
+                    prefetch(queries, soon * queries.shape[1] + place)
+                for level in range(lists.shape[1]):
+                    prefetch(lists, (soon * lists.shape[1] + level) * WIDTH)
+            merge_tile_of_keys(queries, tile, run, lists, panel_starts[cell], panel_bits)
+
+
+@kernel
+def _take_least(
+    lists: Indices, ids: Indices, panel_bits: np.int32, nearest: Indices, squared: Floats
+) -> None:
+    keys, depth = lists.view(np.float32), lists.shape[1]
+    for first in range(0, len(nearest), TAKEN_TOGETHER):
+        for place in range(nearest.shape[1]):
+            for query in range(first, min(first + TAKEN_TOGETHER, len(nearest))):
+                key, lane, _ = pop_least(load(keys, query * depth * WIDTH))
+                bits, lane = np.float32(key).view(np.int32), np.uint32(lane)
+                point = ids[np.uint32(bits & panel_bits), lane]
+                nearest[query, place] = point if bits != INFINITE_KEY else -1
+                squared[query, place] = np.int32(bits & ~panel_bits).view(np.float32)
+                for level in range(depth - 1):
+                    lists[query, level, lane] = lists[query, level + 1, lane]
+                lists[query, depth - 1, lane] = INFINITE_KEY
+
+
+def _nearest(
+    panels: Indices, of: Packed, queries: Indices, cells: Indices, count: int
+) -> tuple[Indices, Floats]:
+    """The nearest points in each query's row of `cells`, and their squared steps from it."""
+    order, starts = group_by(cells, len(of.starts) - 1)
+    # A lane seldom holds more of the nearest than this.
+    depth = min(count, 3 + count // 8)
+    lists = aligned_zeros(len(queries), depth, WIDTH).view(np.int32)
+    lists.fill(INFINITE_KEY)
+    panel_bits = np.int32(2 ** len(panels).bit_length() - 1)
+    members = order[: starts[-1]] // np.int32(cells.shape[1])
+    _merge_cells(queries, members, starts, panels, of.starts, panel_bits, lists)
+    nearest = np.empty((len(cells), count), np.int32)
+    squared = np.empty(nearest.shape, np.float32)
+    _take_least(lists, of.ids, panel_bits, nearest, squared)
+    return nearest, squared
+
+
+@dataclass(frozen=True)
+class RoundedIndex:
+    """A `CellIndex` with its panels rounded to steps of 1 / `per_unit`."""
+
+    centres: Packed
+    members: Packed
+    centre_panels: Indices
+    member_panels: Indices
+    per_unit: np.float32
+
+    @classmethod
+    def of(cls, centres: Packed, members: Packed) -> Self | None:
+        """None where rounding would not pay."""
+        width = members.values.shape[1]
+        if np.count_nonzero(members.ids >= 0) < LEAST_POINTS or width < LEAST_WIDTH:
+            return None
+        lengths = [
+            np.sqrt(np.einsum("ijk,ijk->ik", one.values, one.values)[one.ids >= 0])
+            for one in (centres, members)
+        ]
+        radius = float(max(one.max() for one in lengths))
+        if not radius < WIDEST_SPREAD * np.median(lengths[0]):
+            return None
+        per_unit = np.float32(POINT_RADIUS / radius)
+
+        def rounded(one: Packed) -> Indices:
+            out = aligned_zeros(len(one.ids), (width + 3) // 2, WIDTH).view(np.int32)
+            map_blocks(
+                lambda some: _round_panels(one.values[some], one.ids[some], per_unit, out[some]),
+                len(out),
+                rows_per_block(8 * WIDTH * width),
+            )
+            return out
+
+        return cls(centres, members, rounded(centres), rounded(members), per_unit)
+
+    def probe(self, queries: Floats, probes: int, nearest: Indices, squared: Floats) -> Indices:
+        """Fill in the queries' nearest points. Return the queries for which that failed."""
+        rounded = np.zeros((len(queries) + 1, self.member_panels.shape[1]), np.int32)
+        _round_queries(queries, self.per_unit, rounded)
+        one_cell, count = np.zeros((len(queries), 1), np.int32), nearest.shape[1]
+        cells, steps = _nearest(self.centre_panels, self.centres, rounded, one_cell, max(probes, 2))
+        if probes == 1:  # a point must still find itself, whichever cell float32 put it in
+            cells[np.sqrt(steps[:, 1]) > np.sqrt(steps[:, 0]) + TIED_STEPS, 1] = -1
+        index, steps = _nearest(self.member_panels, self.members, rounded, cells, max(count, 2))
+        nearest[:], squared[:] = index[:, :count], steps[:, :count] / self.per_unit**2
+        is_resolved = (steps[:, 1] >= RESOLVED_STEPS**2) & (index[:, -1] >= 0)
+        return np.flatnonzero(~is_resolved | (rounded[:-1, -1] == 0))
