@@ -10,33 +10,30 @@ import os
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from sklearn import config_context
-from sklearn.base import BaseEstimator, ClusterMixin, TransformerMixin, clone
+from sklearn.base import ClusterMixin, TransformerMixin, clone
 from sklearn.utils.validation import check_is_fitted
 
 from eigencut.compute.extras import needs_extra
 from eigencut.estimators import checks
 from eigencut.estimators.clusterer import Clusterer
 from eigencut.estimators.clustering import SpectralClustering
+from eigencut.estimators.table_description import DescribedTable
 from eigencut.model.schema import write_model
 from eigencut.tables.dataset import ColumnOptions
 
 if TYPE_CHECKING:
-    from eigencut.report.page import Report
-    from eigencut.tables.preparation import Preparation
-    from eigencut.tables.prepared import PreparedTable, Sample
-    from eigencut.tables.profiles import Profile
+    from eigencut.tables.prepared import PreparedTable
 
 _LISTS = ("columns", "exclude", "text", "describe")
 # Every other parameter but `clusterer` is handed to the clusterer under its own name.
 _COLUMN_OPTIONS = (*_LISTS, "weights", "scale")
 
 
-class TableClustering(ClusterMixin, TransformerMixin, BaseEstimator):
+class TableClustering(ClusterMixin, TransformerMixin, DescribedTable):
     """Clusters of a pandas or Polars frame of numbers, categories, flags, text and embeddings.
 
     It has the methods and fitted attributes of `SpectralClustering`, and they take frames. Later
@@ -79,11 +76,6 @@ class TableClustering(ClusterMixin, TransformerMixin, BaseEstimator):
     >>> sorted(cluster["name"] for cluster in model.summary_)
     ['high spend', 'low spend']
     """
-
-    clusterer_: Any
-    # What the model file holds of the table, and rows to profile, which it does not hold.
-    _recipe: dict[str, Any]
-    _sample: Sample | None = None
 
     def __init__(
         self,
@@ -220,41 +212,6 @@ class TableClustering(ClusterMixin, TransformerMixin, BaseEstimator):
         recipe = self._recipe | {"profile": self._profile and self._profile.to_saved()}
         write_model(path, replace(self.clusterer_._to_saved(metadata), preparation=recipe))
 
-    def report(self, path: str | os.PathLike[str], *, title: str = "the table") -> None:
-        """Write one self-contained HTML page about the clusters in `title`."""
-        with needs_extra("cli", "A report"):
-            from eigencut.report.page import write_report
-            from eigencut.report.table import with_rows
-
-        report = self._report(title)
-        if self._sample:
-            report = with_rows(report, self._sample, self._preparation.encode(self._sample.columns))
-        write_report(path, report)
-
-    @property
-    def profile_(self) -> Any:
-        """Means and shares for each cluster and for all rows, in the library that was fitted on."""
-        if self._profile is None:
-            raise AttributeError("profile_ needs the training rows, which a model file lacks.")
-        frame = self._profile.frame()
-        if not self._recipe["pandas"]:
-            return frame
-        numbers = {str(cluster): cluster for cluster in range(self.n_clusters_)}
-        return frame.to_pandas().set_index("column").rename(columns=numbers)
-
-    @property
-    def summary_(self) -> list[dict[str, Any]]:
-        """The clusterer's summary, with each cluster's name, description, traits and keywords."""
-        summary = self.clusterer_.summary_
-        return self._profile.added_to(summary) if self._profile else summary
-
-    @property
-    def columns_(self) -> dict[str, str]:
-        """What was done to each column."""
-        check_is_fitted(self)
-        encodings = self._recipe["preparation"]["encodings"]
-        return self._recipe.get("columns") or {each["name"]: each["kind"] for each in encodings}
-
     @property
     def feature_names_in_(self) -> Any:
         return np.array(list(self.columns_), object)
@@ -275,23 +232,10 @@ class TableClustering(ClusterMixin, TransformerMixin, BaseEstimator):
         fitted = dir(self.clusterer_) if "clusterer_" in vars(self) else []
         return sorted({*super().__dir__(), *(name for name in fitted if name.endswith("_"))})
 
-    def __sklearn_is_fitted__(self) -> bool:
-        return "clusterer_" in vars(self)
-
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
         tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.categorical = True
         return tags
-
-    def _repr_html_(self) -> str:
-        if not self.__sklearn_is_fitted__():
-            return super()._repr_html_()
-        from eigencut.report.page import notebook_summary
-
-        return notebook_summary(self._report("the table"))
-
-    def _repr_mimebundle_(self, **_: Any) -> dict[str, str]:
-        return {"text/plain": repr(self), "text/html": self._repr_html_()}
 
     @classmethod
     def _around(cls, clusterer: Any) -> Self:
@@ -359,31 +303,6 @@ class TableClustering(ClusterMixin, TransformerMixin, BaseEstimator):
         if isinstance(X, PreparedTable):
             return X
         return PreparedTable.repeat(table_of(X, list(self.columns_)), self._preparation)
-
-    @property
-    def _preparation(self) -> Preparation:
-        from eigencut.tables.preparation import Preparation
-
-        return Preparation.from_saved(self._recipe["preparation"])
-
-    @cached_property
-    def _profile(self) -> Profile | None:
-        check_is_fitted(self)
-        if self._sample:
-            labels = np.asarray(self.labels_[self._sample.rows])
-            return self._sample.profile(self._preparation, labels, self.n_clusters_)
-        if not self._recipe.get("profile"):
-            return None
-        with needs_extra("cli", "A table's profile"):
-            from eigencut.tables.profiles import Profile
-        return Profile.from_saved(self._recipe["profile"])
-
-    def _report(self, title: str) -> Report:
-        from eigencut.report.page import Report
-
-        check_is_fitted(self)
-        notes = self._recipe.get("notes", [])
-        return Report(title, "row", self.clusterer_, self.summary_, notes, self._profile)
 
 
 def _names(given: Any) -> tuple[str, ...]:
