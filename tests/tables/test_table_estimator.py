@@ -63,6 +63,10 @@ def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
+def test_a_lone_category_that_the_numbers_predict_is_said_to_count(model):
+    assert "as far as other columns bear them out (7" in model.columns_["plan"]
+
+
 def test_rows_are_placed_by_the_names_of_their_columns(model):
     assert_array_equal(model.labels_, GROUP)
     new = pl.from_pandas(FRAME[["plan", "income", "born"]])

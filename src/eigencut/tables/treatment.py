@@ -109,7 +109,8 @@ def _with_scores(
     treatments = {}
     for i, support, of_levels in zip(at, scores.support, scores.of_levels, strict=True):
         name = encodings[i].name
-        if of_levels.any():
+        # A lone column is predicted wholly by the numbers, so its levels add nothing.
+        if support or of_levels.any():
             encodings[i] = replace(encodings[i], scores=of_levels)
             share = f"{max(support, 0.01):.0%}"
             treatments[name] = Treatment(_BORNE_OUT, share) if support else Treatment(_UNRELATED)
