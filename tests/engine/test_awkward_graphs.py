@@ -231,7 +231,8 @@ def test_new_nodes_are_placed_by_their_links():
 def test_precomputed_distances(form):
     X, y = blobs([60, 40])
     distances = form(pairwise_distances(X))
-    model = fit(distances, 2, affinity="precomputed_nearest_neighbors")
+    with pytest.warns(UserWarning, match="it has 2 parts"):
+        model = fit(distances, 2, affinity="precomputed_nearest_neighbors")
     assert np.array_equal(model.labels_, y) and np.array_equal(model.predict(distances), y)
 
 

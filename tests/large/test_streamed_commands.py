@@ -5,6 +5,7 @@ import os
 import resource
 import signal
 from contextlib import contextmanager
+from functools import partialmethod
 from pathlib import Path
 
 import h5py
@@ -172,6 +173,8 @@ def test_ctrl_c_while_writing_leaves_nothing(name, run, monkeypatch):
         return confidence(model, batch)
 
     monkeypatch.setattr(Clusterer, "confidence", interrupting)
+    # Python 3.14's buffer would hold the whole of so small a file.
+    monkeypatch.setattr(Path, "open", partialmethod(Path.open, buffering=8192))
     run(f"cluster table -k 3 -o {name}", status=130)
     assert sorted(os.listdir()) == files
 

@@ -138,13 +138,17 @@ def nearest_neighbours(source: Source, n_clusters: int, n_neighbors: int | None)
         found = chosen.neighbours(count - 1, backend=source.backend)
     source.diagnostics.facts["n_neighbors"] = found.index.shape[1] + 1
     links = affinity.symmetric_graph(found.index, np.ones_like(found.squared), chosen.weights)
+    _warn_of_parts(source, links)
+    built = network_of(chosen, Graph.of(links), found)
+    return replace(built, network=replace(built.network, loops=1.0))
+
+
+def _warn_of_parts(source: Source, links: Matrix) -> None:
     if (n_parts := connected_components(links, connection="strong")[0]) > 1:
         problem = f"Graph is not fully connected: it has {n_parts} parts. "
         source.diagnostics.warnings.append(
             FitWarning(problem, "Raise ", Parameter("n_neighbors"), " to join them.")
         )
-    built = network_of(chosen, Graph.of(links), found)
-    return replace(built, network=replace(built.network, loops=1.0))
 
 
 def kernel(
@@ -213,6 +217,7 @@ def precomputed_neighbours(source: Source, matrix: Matrix, n_neighbors: int | No
         )
         one_way = affinity.directed_graph(index.clip(0), (index >= 0) * 0.5)
         links = one_way + one_way.T
+        _warn_of_parts(source, links)
         graph = adjacency.read_graph(links, "the neighbour graph").graph
         built = _given(source, matrix, graph, float(values.max(initial=0)) or 1.0, n_rows, True)
     source.diagnostics.facts["n_neighbors"] = count

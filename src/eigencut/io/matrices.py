@@ -51,7 +51,7 @@ def read_market(content: bytes, encoding: str | None, graph: bool) -> Matrix:
     try:
         n_rows, n_columns, n_entries, *_ = mminfo(io.BytesIO(content))
         check_unpacked(_INDEX_BYTES * (n_rows + n_columns + n_entries), len(content))
-        values = mmread(io.BytesIO(content))
+        values = mmread(io.BytesIO(content), spmatrix=False)
     except (ValueError, OverflowError) as error:
         raise ValueError(f"Cannot read the Matrix Market file: {error}") from None
     return _dense(values, graph) if isinstance(values, np.ndarray) else _sparse(values, graph)

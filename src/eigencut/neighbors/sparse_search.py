@@ -90,7 +90,8 @@ def csr_parts(matrix: Sparse) -> tuple[Indices, Indices, Floats]:
 
 
 def squared_lengths(rows: Sparse) -> Floats:
-    return rows.power(2).sum(axis=1, dtype=np.float64)
+    # Not `dtype=`, which rounds by SciPy's version, and so would break a saved model's ties anew.
+    return rows.power(2).sum(axis=1).astype(np.float64)
 
 
 @dataclass(frozen=True)

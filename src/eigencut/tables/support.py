@@ -102,7 +102,7 @@ def learn_scores(numbers: np.ndarray, columns: list[Discrete]) -> Scores:
 def _covariance(numbers: np.ndarray, codes: np.ndarray, bases: list[np.ndarray]) -> LinearOperator:
     """Of the numbers and the levels' coordinates, without a dense copy of either."""
     (n_rows, n_columns), n_numbers = codes.shape, numbers.shape[1]
-    levels = sparse.block_diag(bases, format="csr")
+    levels = sparse.block_diag([sparse.coo_array(base) for base in bases], format="csr")
     starts = np.cumsum([0, *map(len, bases[:-1])])
     indicators = sparse.csr_array(
         (np.ones(codes.size), (codes + starts).ravel(), np.arange(n_rows + 1) * n_columns),
