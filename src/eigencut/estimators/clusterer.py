@@ -116,7 +116,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         checks.check_choice("outliers", self.outliers, [True, False])
         if not self.outliers:
             return self._steered_cluster(source)
-        known = [] if source.known is None else source.known.rows
+        known: Any = [] if source.known is None else source.known.rows
         screen = Screen(
             source.choose, first_row, known, Fence(known=self._known_keys(source, first_row))
         )
