@@ -7,6 +7,7 @@ from functools import cached_property
 from itertools import islice
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import ClusterMixin
 from sklearn.utils.validation import check_is_fitted
 
@@ -116,7 +117,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         checks.check_choice("outliers", self.outliers, [True, False])
         if not self.outliers:
             return self._steered_cluster(source)
-        known: Any = [] if source.known is None else source.known.rows
+        known = np.empty(0, np.int64) if source.known is None else source.known.rows
         screen = Screen(
             source.choose, first_row, known, Fence(known=self._known_keys(source, first_row))
         )

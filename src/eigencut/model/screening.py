@@ -5,7 +5,7 @@ background that fills the space between the clusters.
 """
 
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
@@ -59,9 +59,9 @@ class Screen:
     """
 
     choose: Callable[..., Representatives]
-    first_row: int = 0
-    known: Indices | list[int] = field(default_factory=list)
-    fence: Fence = field(default_factory=Fence)
+    first_row: int
+    known: Indices
+    fence: Fence
 
     def __call__(
         self, rows: Rows, sample_weight: Floats | None, rng: np.random.Generator, **options: Any
