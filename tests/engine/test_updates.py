@@ -156,3 +156,11 @@ def test_a_failed_update_leaves_the_model_as_it_was(options, more, message):
         model.partial_fit(more)
     assert same(model.labels_, y)
     assert model.diagnostics_["n_rows"] == 100
+
+
+def test_a_batch_of_wide_rows_that_cannot_be_placed_changes_no_label():
+    X, _ = blobs([60, 40], 9 * np.eye(2, 100))
+    model = fit(X, 2, metric="cosine")
+    before = model.labels_
+    assert model.partial_fit(0 * X[:5]).labels_.tolist() == [0] * 5
+    assert np.array_equal(model.predict(X), before)

@@ -39,8 +39,6 @@ class Network:
 
     def affinity_matrix(self, anchors: Indices) -> Matrix:
         """Rows by rows: representatives have their edges, and others one to their anchor."""
-        if self.affinity is not None:
-            return self.affinity
         graph, shape = self.graph, (len(anchors), len(anchors))
         others = np.flatnonzero((anchors >= 0) & (self.rows[anchors] != np.arange(len(anchors))))
         tie = np.full(len(others), graph.weights.max(initial=0) or 1)
