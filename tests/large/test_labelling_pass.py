@@ -155,6 +155,15 @@ class TestMissedGroups:
         assert fit(X, 1).n_clusters_ == 1
         assert np.bincount(fit(X, 3, min_cluster_size=100).labels_).min() >= 100
 
+    @pytest.mark.parametrize("places", [range(50), range(7, 100_000, 2000)])
+    def test_a_far_group_only_adds_one_to_a_free_count(self, places):
+        X, y = with_far_group(np.array(places))
+        model = fit(X, "auto")
+        assert model.n_clusters_ == model.candidates_[0]["n_clusters"] == 3
+        assert agreement(y, model.labels_) > 0.99
+        lazy = fit(da.from_array(X, (30_000, -1)), "auto")
+        np.testing.assert_array_equal(lazy.labels_, model.labels_)
+
     def test_a_group_of_more_rows_than_are_looked_at(self, monkeypatch):
         monkeypatch.setattr("eigencut.model.missed_groups.MOST_REMOTE", 20)
         X, y = with_far_group(np.arange(7, 100_000, 4000))

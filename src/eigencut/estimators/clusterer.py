@@ -28,7 +28,7 @@ from eigencut.model.missed_groups import missed_rows
 from eigencut.model.remoteness import Fence, row_keys
 from eigencut.model.schema import Saved
 from eigencut.model.screening import Screen
-from eigencut.model.small_groups import with_small_groups
+from eigencut.model.small_groups import with_clusters_of, with_small_groups
 from eigencut.partition.steering import worth_labelling
 from eigencut.sources.opening import is_on_disk
 from eigencut.sources.results import kept, look_up
@@ -80,25 +80,33 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         self._end_clustering(source.diagnostics)
         return self
 
-    def _cluster_all_rows(
-        self, source: Source, missed: Indices | None = None
-    ) -> tuple[Clustering, Model, Any]:
+    def _cluster_all_rows(self, source: Source) -> tuple[Clustering, Model, Any]:
         """Cluster and anchor the rows, and once more if that meets groups that have no nodes."""
-        clustering = self._screened_cluster(
-            source if missed is None else known_rows.with_nodes_for(missed, source)
-        )
-        with stage("labels", source.diagnostics.seconds):
+        clustering, seconds = self._screened_cluster(source), source.diagnostics.seconds
+        with stage("labels", seconds):
             model, anchors, remote = attach(clustering, source.rows, source.sample_weight)
             if clustering.anchors is not None:
                 return clustering, model, anchors
-            is_again = missed is not None
-            missed = missed_rows(source, model.network, remote) if missed is None else missed
-            if is_again or not len(missed):
-                finer = with_small_groups(model, missed, self._most_clusters)
-                return clustering, finer if finer.honours_known_rows else model, anchors
-        del anchors  # there may be no room for two sets
+            missed = missed_rows(source, model.network, remote)
+        if len(missed):
+            del anchors  # there may be no room for two sets
+            clustering = self._cluster_again(clustering, known_rows.with_nodes_for(missed, source))
+            with stage("labels", seconds):
+                model, anchors, _ = attach(clustering, source.rows, source.sample_weight)
+        with stage("labels", seconds):
+            finer = with_small_groups(model, missed, self._most_clusters)
+        return clustering, finer if finer.honours_known_rows else model, anchors
+
+    def _cluster_again(self, first: Clustering, source: Source) -> Clustering:
+        """A free count keeps the first clusters: a speck would skew every measure of the others."""
+        facts = source.diagnostics.facts
         source.diagnostics.warnings.clear()
-        return self._cluster_all_rows(source, missed)
+        if self.n_clusters != "auto" or source.known is not None:
+            return self._screened_cluster(source)
+        of_search = {name: facts[name] for name in ("proposal", "proposals") if name in facts}
+        clustering = with_clusters_of(first, self._screened_cluster(source), source.rows)
+        facts.update(of_search)
+        return clustering
 
     def _counts(self, n_rows: int) -> range:
         """The numbers of clusters that the parameters allow."""

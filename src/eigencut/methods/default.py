@@ -14,6 +14,7 @@ from eigencut.graph.building import Built, Source
 from eigencut.graph.graph import Graph
 from eigencut.graph.network import Network
 from eigencut.model.fitted import Clustering
+from eigencut.neighbors.representatives import rows_per_draw
 from eigencut.partition import rounding
 from eigencut.partition.balanced_cut import SPARE_VECTORS, rough_spectrum
 from eigencut.partition.constraints import Constraints
@@ -58,7 +59,9 @@ def cluster(
             if constraints is not None:
                 count = min(max(count, constraints.least_count()), counts[-1])
             counts = range(count, min(counts[-1], len(network.graph)) + 1)
-            candidates = [one._asdict() for one in rank_counts(nodes, counts, constraints)]
+            # One stray in a sample is no evidence of a cluster, however many rows it stands for.
+            drawn = replace(nodes, rows=nodes.rows / rows_per_draw(source.rows.shape[0]))
+            candidates = [one._asdict() for one in rank_counts(drawn, counts, constraints)]
         count = candidates[0]["n_clusters"]
         if not choices.n_components and count > EXPECTED_CLUSTERS:
             nodes = nodes_of(built, count, choices, source)

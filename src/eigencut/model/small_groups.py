@@ -1,19 +1,32 @@
 """Clusters for groups that lie far from all else, but are too small a share for a cut to notice."""
 
+from dataclasses import replace
+from functools import partial
+
 import numpy as np
 import scipy.sparse as sp
 
 from eigencut.compute.types import Indices
 from eigencut.graph.graph import Graph, components, overlay
 from eigencut.model import levels
-from eigencut.model.fitted import Model
+from eigencut.model.fitted import Clustering, Model
+from eigencut.model.labelling import anchor_block
 from eigencut.model.missed_groups import APART, LEAST_GROUP, Remoteness
 from eigencut.neighbors.dense_search import Panels
+from eigencut.sources.rows import Rows
 
 # Larger groups weigh enough in the cut, which then decides.
 MOST_SHARE = 0.001
 # An edge of under this share of the mean weight spans a gap.
 FAINT = 1e-5
+
+
+def with_clusters_of(first: Clustering, second: Clustering, rows: Rows) -> Clustering:
+    """The second clustering of the rows, with each node in the first one's cluster for its row."""
+    numbers, place = np.unique(second.network.rows, return_inverse=True)
+    anchor = partial(anchor_block, first.network.space, rows.backend, first.labels)
+    labels = overlay(first.labels[rows.take(numbers, anchor)[place]])
+    return replace(second, labels=labels, candidates=first.candidates, stability=None, jury=None)
 
 
 def with_small_groups(model: Model, missed: Indices, most: int | None) -> Model:

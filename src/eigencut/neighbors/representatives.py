@@ -86,6 +86,11 @@ def intrinsic_dimension(found: Neighbours) -> float:
     return float(2 / max(np.log(squared[:, -1:] / squared[:, :-1]).mean(), 1e-3))
 
 
+def rows_per_draw(n_rows: int) -> float:
+    """How many of the input's rows each one in the pool stands for."""
+    return max(n_rows / POOL_ROWS, 1)
+
+
 def choose_representatives(
     rows: Rows,
     sample_weight: Floats | None,

@@ -57,7 +57,7 @@ def of_cuts(cuts: Floats, volumes: Floats, sizes: Floats) -> Measures:
     block = xlogy(inside, inside / (shares**2 + 1e-300)).sum(axis=1)
     block += xlogy(parted, parted / by_chance)
     return {
-        "conductance": np.log(conductance.sum(axis=1) / (counts - 1) + CLEAN),
+        "conductance": np.log(conductance.sum(axis=1) / (counts - 1).clip(1) + CLEAN),
         "worst conductance": np.log(conductance.max(axis=1) + CLEAN),
         "parted": np.log(parted / by_chance + CLEAN),
         "modularity": by_chance - parted,
