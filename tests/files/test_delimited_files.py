@@ -171,6 +171,8 @@ def test_options_settle_the_header(load):
         ("a,b\n", "names but no rows"),
         ("a,b\n1,2\n3,4\n5,6,7\n8,9\n", "Row 4 has 3 cells"),
         ('a,b\n1,2\n3,"4\n5,6\n', "Row 3 has a quotation mark"),
+        ('a,b\n1,x\n3,"say \\"hi\\" now"\n5,y\n', "Row 3 has a quotation mark"),
+        ('a,b\n1,x\n3,"a 5" or 3" disk"\n5,y\n', "Row 3 has a quotation mark"),
         ("land,2020\nA,1.5\nB,2.5\n", "--header-row"),
         ("The parcel came two days late\nA soft blanket\nNice colour\n", "--header-row"),
         (f"```csv\n{CLEAN}```\n", "code fence"),

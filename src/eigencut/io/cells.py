@@ -1,12 +1,13 @@
 """Delimited text as a grid of cells.
 
-Polars splits every file that keeps to the standard. It refuses, without naming a row, what people
-type and spreadsheets accept: `5" disk`, or a space before a quoted cell. Nor does it tell how many
-cells a row has. The standard library does both, eight times slower.
+Polars splits every file that keeps to the standard. It alters, or refuses without naming a row, what
+people type: `5" disk`, or a space before a quoted cell. Nor does it tell how many cells a row has.
+The standard library does both, eight times slower.
 """
 
 import csv
 import io
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -35,7 +36,7 @@ def grid_of(content: bytes, separator: str) -> pl.DataFrame:
     # A header can be wider than the rows, which may leave off their empty last cells.
     width = max(widths[: widths.index(usual(widths)) + 1])
     schema = pl.Schema({str(position): pl.String() for position in range(width)})
-    if separator.encode() + b' "' not in content[:SAMPLE_BYTES]:
+    if not _has_stray_quote(content, separator):
         with suppress(pl.exceptions.PolarsError):
             return pl.read_csv(
                 content,
@@ -46,6 +47,13 @@ def grid_of(content: bytes, separator: str) -> pl.DataFrame:
                 raise_if_empty=False,
             )
     return pl.DataFrame(_irregular_rows(content, separator, width), schema, orient="row")
+
+
+def _has_stray_quote(content: bytes, separator: str) -> bool:
+    """Whether a quotation mark follows a space after a separator, or stands alone inside a cell."""
+    mark = re.escape(separator.encode())
+    inner = rb'[^"\r\n%b]' % mark
+    return bool(re.search(rb'"(?:(?<=%b ")|(?<=%b")%b)' % (mark, inner, inner), content))
 
 
 def _rows(
@@ -81,6 +89,7 @@ def _irregular_rows(
         if "field limit" in str(error):
             raise ValueError(LONG_CELL) from None
         raise ValueError(
-            f"Row {len(rows) + 1} has a quotation mark that is not closed properly ({error})."
+            f"Row {len(rows) + 1} has a quotation mark that is not closed properly ({error}). "
+            'Inside a quoted cell, write one as "".'
         ) from None
     return rows
