@@ -1,8 +1,8 @@
 """Delimited text as a grid of cells.
 
-Polars splits every file that keeps to the standard. It alters, or refuses without naming a row, what
-people type: `5" disk`, or a space before a quoted cell. Nor does it tell how many cells a row has.
-The standard library does both, eight times slower.
+Polars splits every file that keeps to the standard. It alters, or refuses without naming a row,
+what people type: `5" disk`, or a space before a quoted cell. Nor does it tell how many cells a row
+has. The standard library does both, eight times slower.
 """
 
 import csv

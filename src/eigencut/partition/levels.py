@@ -47,10 +47,6 @@ class Level:
     name: str
     labels: Labels
 
-    @property
-    def count(self) -> int:
-        return int(self.labels.max()) + 1
-
 
 def propose_counts(nodes: Nodes, top: int) -> Contest:
     """Partitions into counts from 2 to about `top`."""
