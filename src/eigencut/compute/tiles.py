@@ -166,15 +166,27 @@ def tile_of_products(
 
 
 def _add_pair_products(builder: Any, left: Any, right: Any, total: Any) -> Any:
-    """Each lane is two int16. x86 has one instruction for this, which LLVM recognises."""
+    """Each lane is two int16, and all lanes of `right` are alike.
+
+    The sums are the same either way, but LLVM makes x86's one instruction only of the first form,
+    and ARM's widening multiply-adds only of the second.
+    """
     shorts, longs = (ir.VectorType(kind, 2 * WIDTH) for kind in (ir.IntType(16), INT))
-    both = builder.mul(
-        *(builder.sext(builder.bitcast(one, shorts), longs) for one in (left, right))
-    )
-    halves = (INTS(list(range(first, 2 * WIDTH, 2))) for first in (0, 1))
-    return builder.add(
-        total, builder.add(*(builder.shuffle_vector(both, both, at) for at in halves))
-    )
+    left, right = builder.bitcast(left, shorts), builder.bitcast(right, shorts)
+
+    def half(values: Any, first: int) -> Any:
+        return builder.shuffle_vector(values, values, INTS(list(range(first, 2 * WIDTH, 2))))
+
+    if builder.module.triple.startswith("x86"):
+        both = builder.mul(builder.sext(left, longs), builder.sext(right, longs))
+        return builder.add(total, builder.add(half(both, 0), half(both, 1)))
+    for first in (0, 1):
+        factors = (
+            half(left, first),
+            emit_repeat(builder, builder.extract_element(right, INT(first))),
+        )
+        total = builder.add(total, builder.mul(*(builder.sext(one, INTS) for one in factors)))
+    return total
 
 
 @typed_intrinsic
