@@ -13,7 +13,8 @@ from eigencut.eigen.multilevel import solve
 from eigencut.estimators.checks import as_backend
 from eigencut.graph.adjacency import regularised
 from eigencut.graph.graph import Graph
-from eigencut.neighbors.dense_search import CellIndex, Panels, exact_neighbours
+from eigencut.neighbors.cell_index import CellIndex
+from eigencut.neighbors.dense_search import Panels, exact_neighbours
 from eigencut.neighbors.distances import group_by
 from eigencut.neighbors.kmeans import group_means, kmeans, lloyd, spread_seeds
 from eigencut.neighbors.projection import FARTHEST, Projection, fit_projection

@@ -9,7 +9,8 @@ from eigencut.compute.threads import use_threads
 from eigencut.eigen.multilevel import solve, solve_densely
 from eigencut.graph import affinity
 from eigencut.graph.graph import Graph
-from eigencut.neighbors.dense_search import CellIndex, exact_neighbours
+from eigencut.neighbors.cell_index import CellIndex
+from eigencut.neighbors.dense_search import exact_neighbours
 from eigencut.neighbors.kmeans import group_means
 from eigencut.neighbors.projection import FARTHEST, Projection
 from eigencut.neighbors.representatives import index_points

@@ -40,7 +40,7 @@ def aligned_zeros(*shape: int) -> Floats:
     return flat[start : start + len(flat) - WIDTH].reshape(shape)
 
 
-def _call(builder: Any, name: str, returns: Any, *values: Any) -> Any:
+def emit_call(builder: Any, name: str, returns: Any, *values: Any) -> Any:
     signature = ir.FunctionType(returns, [value.type for value in values])
     return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), values)
 
@@ -60,11 +60,11 @@ def _address(
 
 def emit_prefetch(builder: Any, address: Any) -> None:
     address = builder.bitcast(address, cgutils.voidptr_t)
-    _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, INT(0), INT(3), INT(1))
+    emit_call(builder, "llvm.prefetch.p0", ir.VoidType(), address, INT(0), INT(3), INT(1))
 
 
 def emit_multiply_add(builder: Any, left: Any, right: Any, total: Any) -> Any:
-    return _call(builder, f"llvm.fmuladd.v{WIDTH}f32", FLOATS, left, right, total)
+    return emit_call(builder, f"llvm.fmuladd.v{WIDTH}f32", FLOATS, left, right, total)
 
 
 def is_flat_float32(array: Any) -> bool:
@@ -124,7 +124,7 @@ def pop_least(_: Any, lanes: Any) -> Any:
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
         # Floats that are not negative order as their bits do, and integer minima are cheaper.
         bits = builder.bitcast(values[0], INTS)
-        least = _call(builder, f"llvm.vector.reduce.umin.v{WIDTH}i32", INT, bits)
+        least = emit_call(builder, f"llvm.vector.reduce.umin.v{WIDTH}i32", INT, bits)
         ties = builder.icmp_unsigned("==", bits, emit_repeat(builder, least))
         mask = builder.zext(builder.bitcast(ties, ir.IntType(WIDTH)), INT)
         position = builder.cttz(mask, cgutils.true_bit)

@@ -7,6 +7,7 @@ order, so neither the tile's shape nor its other rows change it.
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
+from functools import partial
 from typing import Any
 
 from llvmlite import ir
@@ -18,6 +19,7 @@ from eigencut.compute.lanes import (
     INT,
     INTS,
     WIDTH,
+    emit_call,
     emit_multiply_add,
     emit_prefetch,
     emit_repeat,
@@ -30,14 +32,23 @@ TILE_ROWS = 4
 # Those of AVX-512 hold this many panels' sums, so each row's value is read once for them all.
 WIDE_TILE_PANELS = 4
 
-_LONG = ir.IntType(64)
+_SHORT, _LONG = ir.IntType(16), ir.IntType(64)
+# x86 multiplies and adds pairs of int16 in one instruction, which older LLVMs do not find unaided.
+_PAIR_INSTRUCTIONS = [
+    ("avx512bw", 16, "llvm.x86.avx512.pmaddw.d.512"),
+    ("avx2", 8, "llvm.x86.avx2.pmadd.wd"),
+]
+
+
+def _has(context: Any, feature: str) -> bool:
+    return f"+{feature}" in context.codegen().magic_tuple()[2].split(",")
 
 
 class _Tile:
     """Writes the code of one intrinsic."""
 
     def __init__(self, context: Any, builder: Any, signature: Any, values: Any) -> None:
-        is_wide = "+avx512f" in context.codegen().magic_tuple()[2]
+        is_wide = _has(context, "avx512f")
         self.builder, self.most_panels = builder, WIDE_TILE_PANELS if is_wide else 1
         self.arguments = [
             context.make_array(kind)(context, builder, value)
@@ -165,26 +176,26 @@ def tile_of_products(
     return (types.void(rows, tile, panels, out, used, ahead), generate) if is_usable else None
 
 
-def _add_pair_products(builder: Any, left: Any, right: Any, total: Any) -> Any:
-    """Each lane is two int16, and all lanes of `right` are alike.
+def _add_pair_products(context: Any, builder: Any, left: Any, right: Any, total: Any) -> Any:
+    """Each lane is two int16, and all lanes of `right` are alike."""
+    left, right = (builder.bitcast(one, ir.VectorType(_SHORT, 2 * WIDTH)) for one in (left, right))
 
-    The sums are the same either way, but LLVM makes x86's one instruction only of the first form,
-    and ARM's widening multiply-adds only of the second.
-    """
-    shorts, longs = (ir.VectorType(kind, 2 * WIDTH) for kind in (ir.IntType(16), INT))
-    left, right = builder.bitcast(left, shorts), builder.bitcast(right, shorts)
+    def picked(places: range, values: Any, more: Any = None) -> Any:
+        chosen = ir.VectorType(INT, len(places))(list(places))
+        return builder.shuffle_vector(values, more or values, chosen)
 
-    def half(values: Any, first: int) -> Any:
-        return builder.shuffle_vector(values, values, INTS(list(range(first, 2 * WIDTH, 2))))
-
-    if builder.module.triple.startswith("x86"):
-        both = builder.mul(builder.sext(left, longs), builder.sext(right, longs))
-        return builder.add(total, builder.add(half(both, 0), half(both, 1)))
+    for feature, lanes, name in _PAIR_INSTRUCTIONS:
+        if _has(context, feature):
+            runs = (range(first, first + 2 * lanes) for first in range(0, 2 * WIDTH, 2 * lanes))
+            kind = ir.VectorType(INT, lanes)
+            parts = [
+                emit_call(builder, name, kind, picked(at, left), picked(at, right)) for at in runs
+            ]
+            return builder.add(total, picked(range(WIDTH), *parts))
+    # Of this form, LLVM makes ARM's widening multiply-adds.
     for first in (0, 1):
-        factors = (
-            half(left, first),
-            emit_repeat(builder, builder.extract_element(right, INT(first))),
-        )
+        value = emit_repeat(builder, builder.extract_element(right, INT(first)))
+        factors = picked(range(first, 2 * WIDTH, 2), left), value
         total = builder.add(total, builder.mul(*(builder.sext(one, INTS) for one in factors)))
     return total
 
@@ -217,7 +228,7 @@ def merge_tile_of_keys(
 
         for group in code.groups():
             sums = code.sums(
-                group, code.axes(last), lambda *t: _add_pair_products(builder, *t), start
+                group, code.axes(last), partial(_add_pair_products, context, builder), start
             )
             keys = [list(map(key, of_row, group)) for of_row in sums]
             with code.axes(builder.extract_value(lists.shape, 1)) as level:

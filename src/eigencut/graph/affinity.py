@@ -122,8 +122,7 @@ def symmetric_graph(index: Indices, weights: Floats, node_weights: Floats) -> Sp
     """Average a neighbour graph with its transpose. Heavier nodes have heavier edges."""
     roots = np.sqrt(node_weights / (2 * node_weights.mean())).astype(np.float32)
     one_way = directed_graph(index, weights * roots[:, None] * roots[index])
-    back = one_way.T.tocsr()
-    block = rows_per_block(16 * index.shape[1])
+    back, block = one_way.T.tocsr(), rows_per_block(16 * index.shape[1])
     if len(index) <= block:
         return one_way + back
     return sp.vstack(map_blocks(lambda rows: one_way[rows] + back[rows], len(index), block), "csr")

@@ -17,7 +17,8 @@ from eigencut.model import integrity, version_1
 from eigencut.model.archive import read_archive, write_archive
 from eigencut.model.fitted import Model
 from eigencut.model.remoteness import Fence
-from eigencut.neighbors.dense_search import CellIndex, Panels
+from eigencut.neighbors.cell_index import CellIndex
+from eigencut.neighbors.dense_search import Panels
 from eigencut.neighbors.projection import Projection
 from eigencut.neighbors.shortcuts import Grid, PointShortcuts
 from eigencut.neighbors.spaces import DenseSpace, GraphSpace, KnownRows, Space, SparseSpace

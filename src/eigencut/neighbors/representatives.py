@@ -10,7 +10,8 @@ from scipy.cluster.hierarchy import leaves_list, ward
 from eigencut.compute.backend import HOST, Backend
 from eigencut.compute.threads import map_blocks, rows_per_block
 from eigencut.compute.types import Array, Floats, Indices, Matrix, Sparse
-from eigencut.neighbors.dense_search import CellIndex, Neighbours, Panels, exact_neighbours
+from eigencut.neighbors.cell_index import CellIndex
+from eigencut.neighbors.dense_search import Neighbours, Panels, exact_neighbours
 from eigencut.neighbors.distances import group_by
 from eigencut.neighbors.kmeans import assign, group_means, group_totals, lloyd
 from eigencut.neighbors.projection import MOST_WIDTH, WIDEST, Projection, fit_projection, line_keys

@@ -6,7 +6,7 @@ that are off the lattice, or for which it is too coarse, are left to the search 
 """
 
 from dataclasses import dataclass
-from typing import Protocol, Self
+from typing import Self
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from eigencut.compute.lanes import WIDTH, aligned_zeros, load, pop_least, prefet
 from eigencut.compute.threads import map_blocks, rows_per_block
 from eigencut.compute.tiles import TILE_ROWS, merge_tile_of_keys
 from eigencut.compute.types import Floats, Indices
+from eigencut.neighbors.dense_search import Neighbours, Panels
 from eigencut.neighbors.distances import group_by
 
 # Smaller indexes are searched in float32 within milliseconds.
@@ -35,17 +36,6 @@ WIDEST_SPREAD = 12
 # Lists that are emptied side by side, as each removal waits for the one before.
 TAKEN_TOGETHER = 32
 INFINITE_KEY = 0x7F800000
-
-
-class Packed(Protocol):
-    """`dense_search.Panels`."""
-
-    @property
-    def values(self) -> Floats: ...
-    @property
-    def ids(self) -> Indices: ...
-    @property
-    def starts(self) -> Indices: ...
 
 
 @kernel
@@ -123,8 +113,8 @@ def _take_least(
 
 
 def _nearest(
-    panels: Indices, of: Packed, queries: Indices, cells: Indices, count: int
-) -> tuple[Indices, Floats]:
+    panels: Indices, of: Panels, queries: Indices, cells: Indices, count: int
+) -> Neighbours:
     """The nearest points in each query's row of `cells`, and their squared steps from it."""
     order, starts = group_by(cells, len(of.starts) - 1)
     # A lane seldom holds more of the nearest than this.
@@ -134,24 +124,23 @@ def _nearest(
     panel_bits = np.int32(2 ** len(panels).bit_length() - 1)
     members = order[: starts[-1]] // np.int32(cells.shape[1])
     _merge_cells(queries, members, starts, panels, of.starts, panel_bits, lists)
-    nearest = np.empty((len(cells), count), np.int32)
-    squared = np.empty(nearest.shape, np.float32)
-    _take_least(lists, of.ids, panel_bits, nearest, squared)
-    return nearest, squared
+    found = Neighbours.none(len(cells), count)
+    _take_least(lists, of.ids, panel_bits, found.index, found.squared)
+    return found
 
 
 @dataclass(frozen=True)
 class RoundedIndex:
     """A `CellIndex` with its panels rounded to steps of 1 / `per_unit`."""
 
-    centres: Packed
-    members: Packed
+    centres: Panels
+    members: Panels
     centre_panels: Indices
     member_panels: Indices
     per_unit: np.float32
 
     @classmethod
-    def of(cls, centres: Packed, members: Packed) -> Self | None:
+    def of(cls, centres: Panels, members: Panels) -> Self | None:
         """None where rounding would not pay."""
         width = members.values.shape[1]
         if np.count_nonzero(members.ids >= 0) < LEAST_POINTS or width < LEAST_WIDTH:
@@ -165,7 +154,7 @@ class RoundedIndex:
             return None
         per_unit = np.float32(POINT_RADIUS / radius)
 
-        def rounded(one: Packed) -> Indices:
+        def rounded(one: Panels) -> Indices:
             out = aligned_zeros(len(one.ids), (width + 3) // 2, WIDTH).view(np.int32)
             map_blocks(
                 lambda some: _round_panels(one.values[some], one.ids[some], per_unit, out[some]),
@@ -176,15 +165,17 @@ class RoundedIndex:
 
         return cls(centres, members, rounded(centres), rounded(members), per_unit)
 
-    def probe(self, queries: Floats, probes: int, nearest: Indices, squared: Floats) -> Indices:
+    def probe(self, queries: Floats, probes: int, found: Neighbours) -> Indices:
         """Fill in the queries' nearest points. Return the queries for which that failed."""
         rounded = np.zeros((len(queries) + 1, self.member_panels.shape[1]), np.int32)
         _round_queries(queries, self.per_unit, rounded)
-        one_cell, count = np.zeros((len(queries), 1), np.int32), nearest.shape[1]
-        cells, steps = _nearest(self.centre_panels, self.centres, rounded, one_cell, max(probes, 2))
+        one_cell, count = np.zeros((len(queries), 1), np.int32), found.index.shape[1]
+        cells = _nearest(self.centre_panels, self.centres, rounded, one_cell, max(probes, 2))
         if probes == 1:  # a point must still find itself, whichever cell float32 put it in
-            cells[np.sqrt(steps[:, 1]) > np.sqrt(steps[:, 0]) + TIED_STEPS, 1] = -1
-        index, steps = _nearest(self.member_panels, self.members, rounded, cells, max(count, 2))
-        nearest[:], squared[:] = index[:, :count], steps[:, :count] / self.per_unit**2
-        is_resolved = (steps[:, 1] >= RESOLVED_STEPS**2) & (index[:, -1] >= 0)
+            first, second = np.sqrt(cells.squared).T
+            cells.index[second > first + TIED_STEPS, 1] = -1
+        near = _nearest(self.member_panels, self.members, rounded, cells.index, max(count, 2))
+        found.index[:] = near.index[:, :count]
+        found.squared[:] = near.squared[:, :count] / self.per_unit**2
+        is_resolved = (near.squared[:, 1] >= RESOLVED_STEPS**2) & (near.index[:, -1] >= 0)
         return np.flatnonzero(~is_resolved | (rounded[:-1, -1] == 0))

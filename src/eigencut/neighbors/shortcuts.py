@@ -14,7 +14,7 @@ from scipy import ndimage
 from eigencut.compute.backend import Backend
 from eigencut.compute.jit import kernel
 from eigencut.compute.types import Floats, Indices, Labels, Mask, Matrix
-from eigencut.neighbors.dense_search import CellIndex
+from eigencut.neighbors.cell_index import CellIndex
 
 # A node settles the rows within this many times its spacing. A nearer node would then most likely
 # be one of its neighbours, which all have its label.

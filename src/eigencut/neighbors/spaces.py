@@ -14,7 +14,8 @@ import scipy.sparse as sp
 from eigencut.compute.backend import Backend
 from eigencut.compute.jit import kernel
 from eigencut.compute.types import Floats, Hashes, Indices, Labels, Mask, Matrix, Sparse
-from eigencut.neighbors.dense_search import CellIndex, Neighbours
+from eigencut.neighbors.cell_index import CellIndex
+from eigencut.neighbors.dense_search import Neighbours
 from eigencut.neighbors.projection import FARTHEST, Projection
 from eigencut.neighbors.shortcuts import PointShortcuts
 from eigencut.neighbors.sparse_search import InvertedIndex, csr_parts

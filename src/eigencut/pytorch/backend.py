@@ -9,7 +9,8 @@ from eigencut.compute.backend import Arguments, Backend, Result
 from eigencut.compute.torch_device import TorchDevice
 from eigencut.compute.types import Matrix
 from eigencut.eigen.laplacian import HostVectors
-from eigencut.neighbors.dense_search import CellIndex, Panels, scan_points
+from eigencut.neighbors.cell_index import CellIndex
+from eigencut.neighbors.dense_search import Panels, scan_points
 from eigencut.neighbors.projection import Projection, covariance_product
 from eigencut.pytorch import projection, search, vectors
 

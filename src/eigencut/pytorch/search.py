@@ -12,7 +12,8 @@ from torch import Tensor
 
 from eigencut.compute.torch_device import TorchDevice, to_host
 from eigencut.compute.types import Floats, Indices, Matrix
-from eigencut.neighbors.dense_search import CellIndex, Neighbours, Panels
+from eigencut.neighbors.cell_index import CellIndex
+from eigencut.neighbors.dense_search import Neighbours, Panels
 
 # Queries of one cell that share a product. More reuse its points better but pad its last team more.
 TEAM = 64
