@@ -1,14 +1,14 @@
-"""Data beyond memory and beyond one process, against its targets. Prints a Markdown table.
+"""Data beyond memory and beyond one process. Prints the table of docs/large-data.md.
 
     python benchmarks/large.py --mnist PATH/mnist.npz
     python benchmarks/large.py rings workers --scale 0.1
     python benchmarks/large.py billion --folder /large/disk
 
-Each target runs in a process of its own, on files written just before, which are therefore in the
+Each job runs in a process of its own, on files written just before, which are therefore in the
 page cache. Allocated memory is anonymous resident memory, sampled every 10 ms: it leaves out the
-mapped file, which the system can drop at any time. Needs Linux, dask-ml, 8 GB of free disk and,
-to generate the embeddings, 16 GB of memory. `billion` runs only when named. It needs 9 GB of disk
-and 4 GB of memory for the labels, and 13 GB for its file to stay in the page cache as well.
+mapped file, which the system can drop at any time. Needs Linux and 8 GB of free disk. `peer` needs
+dask-ml, and generating `embeddings` 16 GB of memory. `billion` runs only when named. It needs 9 GB
+of disk and 4 GB of memory for the labels, and 13 GB for its file to stay in the page cache as well.
 """
 
 import argparse
@@ -35,7 +35,6 @@ BATCH_ROWS = 1_000_000
 # Enough for a fit to sample, and so to load the kernels of the labelling pass too.
 WARM_UP_ROWS = 300_000
 WORKER_CHUNK_ROWS = 500_000
-ESTIMATE_ROWS, ESTIMATE_WORKERS = 10**9, 100
 
 
 def accuracy(truth, labels):
@@ -105,46 +104,29 @@ def fit_file(folder, n_rows=None, cap=None):
     return cost | {"accuracy": accuracy(y, labels), "beyond_labels": beyond_labels}
 
 
-def rings_against_fewer(folder, n, fewer, most_seconds):
-    """Time may grow a tenth faster than the rows."""
-    apart(write_rings, folder, n)
-    full, part = apart(fit_file, folder), apart(fit_file, folder, n // fewer)
-    in_time = f"<= {most_seconds} s, " if most_seconds < np.inf else ""
-    yield (
-        f"{n:,} rows of `rings` from a .npy file",
-        f"accuracy >= 0.999, {in_time}<= 600 MB beyond the labels",
-        f"{full['accuracy']:.4f}, {full['seconds']:.1f} s, {full['beyond_labels']:.0f} MB",
-        full["accuracy"] >= 0.999
-        and full["seconds"] <= most_seconds
-        and full["beyond_labels"] <= 600,
-    )
-    growth, most = full["seconds"] / part["seconds"], fewer + fewer // 10
-    yield (
-        f"The same, against {n // fewer:,} rows",
-        f"<= {most}x the time",
-        f"{growth:.1f}x ({part['seconds']:.2f} s and {part['beyond_labels']:.0f} MB for those)",
-        growth <= most,
-    )
+def rings_of_sizes(folder, *sizes):
+    """The smaller inputs are the first rows of the largest."""
+    apart(write_rings, folder, max(sizes))
+    for n in sizes:
+        run = apart(fit_file, folder, n)
+        memory = f"{run['beyond_labels']:.0f} MB beyond the labels"
+        yield f"{n:,} rows of `rings` from a .npy file", run, memory
 
 
 def rings(folder, options):
-    return rings_against_fewer(folder, int(1e8 * options.scale), 10, 30)
+    return rings_of_sizes(folder, int(1e7 * options.scale), int(1e8 * options.scale))
 
 
 def billion(folder, options):
-    return rings_against_fewer(folder, int(1e9 * options.scale), 100, np.inf)
+    return rings_of_sizes(folder, int(1e7 * options.scale), int(1e9 * options.scale))
 
 
 def embeddings(folder, options):
     n = int(1e7 * options.scale)
     apart(write_embeddings, folder, n)
     run = apart(fit_file, folder, None, CAP_BYTES)
-    yield (
-        f"{n:,} x 384 `embeddings` in float16 from a file, allocation capped at 2 GB",
-        "accuracy >= 0.99",
-        f"{run['accuracy']:.4f}, {run['seconds']:.1f} s, {run['peak']:.0f} MB in all",
-        run["accuracy"] >= 0.99,
-    )
+    work = f"{n:,} x 384 `embeddings` in float16 from a file, allocation capped at 2 GB"
+    yield work, run, f"{run['peak']:.0f} MB in all"
 
 
 def against_dask_ml(spec):
@@ -175,13 +157,11 @@ def peer(folder, options):
     specs = {f"{int(1e6 * options.scale):,} rows of `rings`": f"rings:{1e6 * options.scale}"}
     for name, spec in (specs | ({"MNIST": options.mnist} if options.mnist else {})).items():
         ours, theirs, in_memory = apart(against_dask_ml, spec)
-        lead = theirs["seconds"] / ours["seconds"]
         yield (
             f"{name} as a Dask array of four chunks, on Dask's threads",
-            "10x faster than dask-ml, with the in-memory accuracy",
-            f"{lead:.1f}x: {ours['seconds']:.2f} s against {theirs['seconds']:.1f} s. Accuracy "
-            f"{ours['accuracy']:.4f} (in memory {in_memory:.4f}, dask-ml {theirs['accuracy']:.2f})",
-            lead >= 10 and ours["accuracy"] >= in_memory,
+            ours,
+            f"In memory, accuracy {in_memory:.4f}. "
+            f"dask-ml: {theirs['accuracy']:.2f} in {theirs['seconds']:.1f} s",
         )
 
 
@@ -209,74 +189,48 @@ def fit_on_workers(folder, n_workers):
     import dask.array as da
     from distributed import Client, LocalCluster
 
-    from eigencut.sources.dask_rows import DaskRows
-
-    on_workers, take = [], DaskRows.take
-
-    def timed_take(*arguments):
-        start = time.perf_counter()
-        taken = take(*arguments)
-        on_workers.append(time.perf_counter() - start)
-        return taken
-
     options = {"threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
     with LocalCluster(n_workers=n_workers, **options) as cluster, Client(cluster):
         X = da.from_zarr(str(folder / "X.zarr"))
         few = X[:20_000].rechunk((500, -1))
         fit(few, 10).predict(few).compute()  # loads the kernels in every process
-        DaskRows.take = timed_take
         with measured() as cost:
             model = fit(X, 10)
         score = accuracy(np.load(folder / "y.npy"), model.labels_.compute())
-    passes = sum(on_workers) + model.diagnostics_["seconds"]["labels"]
-    return cost | {"accuracy": score, "passes": passes}
+    return cost | {"accuracy": score}
 
 
 def workers(folder, options):
     n = int(4e7 * options.scale)
     apart(write_blobs, folder, n)
     one, two = (apart(fit_on_workers, folder, count) for count in (1, 2))
-    gain = one["seconds"] / two["seconds"]
     yield (
         f"{n:,} x 16 from Zarr on two workers of one thread",
-        "client <= 1 GB, >= 1.6x faster than on one",
-        f"{two['peak']:.0f} MB with the scheduler, {gain:.2f}x: {two['seconds']:.1f} s against "
-        f"{one['seconds']:.1f} s. Accuracy {two['accuracy']:.4f}",
-        two["peak"] * MB <= 1e9 and gain >= 1.6,
-    )
-    serial, a_row = two["seconds"] - two["passes"], 2 * two["passes"] / n
-    shared = ESTIMATE_ROWS * a_row / ESTIMATE_WORKERS
-    options.notes.append(
-        f"On two workers, the passes over the rows took {two['passes']:.1f} s, which is "
-        f"{a_row * 1e6:.2f} microseconds of one core a row, and the serial part {serial:.1f} s. "
-        f"Estimate for a billion such rows on {ESTIMATE_WORKERS} workers of one core: "
-        f"{serial:.1f} s + 10^9 x {a_row * 1e6:.2f} microseconds / {ESTIMATE_WORKERS} = "
-        f"{serial + shared:.0f} s."
+        two,
+        f"{two['peak']:.0f} MB in the client and scheduler. One worker: {one['seconds']:.1f} s",
     )
 
 
-TARGETS = {target.__name__: target for target in (rings, embeddings, peer, workers, billion)}
+JOBS = {job.__name__: job for job in (rings, embeddings, peer, workers, billion)}
 
 
 def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
-    parser.add_argument("targets", nargs="*", help=f"any of {', '.join(TARGETS)}")
+    parser.add_argument("jobs", nargs="*", help=f"any of {', '.join(JOBS)}")
     parser.add_argument("--scale", type=float, default=1, help="the share of the rows to use")
     parser.add_argument("--mnist", help="an .npz file of X and y; without it, MNIST is left out")
     parser.add_argument("--folder", help="where to write the data, which is then deleted")
     options = parser.parse_args()
-    if unknown := set(options.targets) - set(TARGETS):
-        parser.error(f"unknown target: {', '.join(unknown)}")
-    options.notes = []
-    print("| Work | Target | Measured | Met |\n| --- | --- | --- | --- |", flush=True)
-    for name in options.targets or [name for name in TARGETS if name != "billion"]:
+    if unknown := set(options.jobs) - set(JOBS):
+        parser.error(f"unknown job: {', '.join(unknown)}")
+    print("| Work | Accuracy | Seconds | Notes |\n| --- | --- | --- | --- |", flush=True)
+    for name in options.jobs or [name for name in JOBS if name != "billion"]:
         with tempfile.TemporaryDirectory(dir=options.folder) as folder:
-            for *cells, met in TARGETS[name](Path(folder), options):
-                verdict = "scaled down" if options.scale < 1 else "yes" if met else "**no**"
-                print(f"| {' | '.join(cells)} | {verdict} |", flush=True)
-    print("", *options.notes, sep="\n")
+            for work, run, notes in JOBS[name](Path(folder), options):
+                figures = f"{run['accuracy']:.4f} | {run['seconds']:.2f}"
+                print(f"| {work} | {figures} | {notes} |", flush=True)
 
 
 if __name__ == "__main__":
