@@ -31,8 +31,8 @@ PADDING = 1_500_000_000
 TIED_STEPS = 4
 # Two points within this many steps of a query are too close to rank.
 RESOLVED_STEPS = 100
-# If some points lie this many times as far out as the usual centre, most others are too close.
-WIDEST_SPREAD = 12
+# Most queries would meet such points, unless the usual centre is this many steps from the next.
+LEAST_CELL_STEPS = 300
 # Lists that are emptied side by side, as each removal waits for the one before.
 TAKEN_TOGETHER = 32
 INFINITE_KEY = 0x7F800000
@@ -145,12 +145,12 @@ class RoundedIndex:
         width = members.values.shape[1]
         if np.count_nonzero(members.ids >= 0) < LEAST_POINTS or width < LEAST_WIDTH:
             return None
-        lengths = [
-            np.sqrt(np.einsum("ijk,ijk->ik", one.values, one.values)[one.ids >= 0])
+        radius = max(
+            np.sqrt(np.einsum("ijk,ijk->ik", one.values, one.values)[one.ids >= 0].max())
             for one in (centres, members)
-        ]
-        radius = float(max(one.max() for one in lengths))
-        if not radius < WIDEST_SPREAD * np.median(lengths[0]):
+        )
+        spacing = np.sqrt(np.median(centres.scan(centres.points(), 2).squared[:, 1]))
+        if not spacing * POINT_RADIUS > LEAST_CELL_STEPS * radius:
             return None
         per_unit = np.float32(POINT_RADIUS / radius)
 
