@@ -33,8 +33,8 @@ def _polish(
     cut, volume, size, pull = tallies[0], tallies[1], tallies[2], tallies[3]
     for node in range(len(labels)):
         own, outside = labels[node], 0.0
-        for edge in range(starts[node], starts[node + 1]):
-            outside += weights[edge] * (labels[targets[edge]] != own)
+        for edge in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
+            outside += weights[edge] * (labels[np.uint32(targets[edge])] != own)
         cut[own] += outside
         volume[own] += mass[node]
         size[own] += 1
@@ -46,15 +46,16 @@ def _polish(
             if not waiting[node] or size[own] == 1 or volume[own] <= mass[node]:
                 continue
             waiting[node] = False
-            for edge in range(starts[node], starts[node + 1]):
-                pull[labels[targets[edge]]] += weights[edge]
+            first, stop = np.uint64(starts[node]), np.uint64(starts[node + 1])
+            for edge in range(first, stop):
+                pull[np.uint32(labels[np.uint32(targets[edge])])] += weights[edge]
             before = (cut[own] + penalty) / volume[own]
             cut_left = max(cut[own] - degree[node] + 2 * pull[own], 0.0)
             leaving = (cut_left + penalty) / (volume[own] - mass[node]) - before
             best, best_change, best_cut = own, -LEAST_GAIN * before, 0.0
             pull[own] = 0
-            for edge in range(starts[node], starts[node + 1]):
-                other = labels[targets[edge]]
+            for edge in range(first, stop):
+                other = labels[np.uint32(targets[edge])]
                 if pull[other] > 0:
                     cut_joined = max(cut[other] + degree[node] - 2 * pull[other], 0.0)
                     joining = (cut_joined + penalty) / (volume[other] + mass[node])
@@ -68,8 +69,8 @@ def _polish(
                 volume[best] += mass[node]
                 size[own] -= 1
                 size[best] += 1
-                for edge in range(starts[node], starts[node + 1]):
-                    waiting[targets[edge]] = True
+                for edge in range(first, stop):
+                    waiting[np.uint32(targets[edge])] = True
         if not moved:
             break
 
