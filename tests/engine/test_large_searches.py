@@ -30,21 +30,20 @@ def both_indexes(points, monkeypatch):
 
 class TestRoundedSearch:
     @pytest.mark.parametrize("width", [4, 7, 48, 129])
-    @pytest.mark.parametrize(("count", "probes"), [(1, 1), (1, 3), (14, 7), (40, 7)])
+    @pytest.mark.parametrize(("count", "probes"), [(1, 2), (1, 3), (14, 7), (40, 7)])
     def test_it_finds_what_float32_does(self, monkeypatch, width, count, probes):
         rounded, plain, points = both_indexes(cloud(6000, width) * 1e-3, monkeypatch)
         assert rounded._rounded is not None
         queries = cloud(1001, width, 1) * 1e-3
         found, expected = (one.search(queries, count, probes) for one in (rounded, plain))
         true = np.take_along_axis(cdist(queries, points), found.index, axis=1)
-        # It may find a nearer point, as it visits two cells that tie.
         assert np.mean(true <= 1.0005 * np.sqrt(expected.squared)) > 0.99
         np.testing.assert_allclose(np.sqrt(found.squared), true, rtol=0.01)
         assert (np.diff(found.squared) >= 0).all() and np.diff(np.sort(found.index)).all()
 
-    def test_every_point_finds_itself_in_one_cell(self, monkeypatch):
+    def test_every_point_finds_itself_though_any_other_would_settle_it(self, monkeypatch):
         rounded, _, points = both_indexes(cloud(15_000, 30), monkeypatch)
-        found = rounded.search(points, 1, 1)
+        found = rounded.search(points, 1, 3, np.full(len(points), np.inf, np.float32))
         np.testing.assert_array_equal(found.index[:, 0], range(len(points)))
         assert not found.squared.any()
 

@@ -202,15 +202,18 @@ def root_of(parent: Indices, node: int | np.integer) -> int:
 
 
 @kernel
-def _number_components(starts: Indices, targets: Indices, hub: int, parent: Indices) -> None:
+def _number_components(
+    starts: Indices, targets: Indices, weights: Floats, least: float, hub: int, parent: Indices
+) -> None:
     # Two edges a node join most of the hub's component, whose other edges can then be skipped.
     for most_edges in (2, len(targets) + 3):
         for node in range(len(parent)):
             if most_edges > 2 and root_of(parent, node) == root_of(parent, hub):
                 continue
             for edge in range(starts[node], min(starts[node + 1], starts[node] + most_edges)):
-                one, other = root_of(parent, node), root_of(parent, np.int64(targets[edge]))
-                parent[max(one, other)] = min(one, other)
+                if weights[edge] > least:
+                    one, other = root_of(parent, node), root_of(parent, np.int64(targets[edge]))
+                    parent[max(one, other)] = min(one, other)
     count = 0
     for node in range(len(parent)):  # every parent is lower than its child
         is_root = parent[node] == node
@@ -218,10 +221,15 @@ def _number_components(starts: Indices, targets: Indices, hub: int, parent: Indi
         count += is_root
 
 
-def components(graph: Graph) -> Labels:
-    """Number the connected components. SciPy would read every edge, and a transposed copy."""
+def components(graph: Graph, least: float = -1.0) -> Labels:
+    """Number the parts that edges heavier than `least` connect.
+
+    SciPy would read every edge, and a transposed copy.
+    """
     labels = np.arange(len(graph), dtype=np.int32)
-    _number_components(graph.starts, graph.targets, int(graph.degree.argmax()), labels)
+    _number_components(
+        graph.starts, graph.targets, graph.weights, least, int(graph.degree.argmax()), labels
+    )
     return labels
 
 

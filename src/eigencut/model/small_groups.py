@@ -4,10 +4,9 @@ from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import scipy.sparse as sp
 
 from eigencut.compute.types import Indices
-from eigencut.graph.graph import Graph, components, overlay
+from eigencut.graph.graph import components, overlay
 from eigencut.model import levels
 from eigencut.model.fitted import Clustering, Model
 from eigencut.model.labelling import anchor_block
@@ -56,10 +55,7 @@ def _far_groups(model: Model, missed: Indices) -> list[Indices]:
     network, graph = model.network, model.network.graph
     if (remoteness := Remoteness.of(network)) is None or not len(graph.weights):
         return []
-    is_firm = graph.weights > FAINT * graph.weights.mean()
-    starts = np.append(0, is_firm.cumsum())[graph.starts]
-    firm = sp.csr_array((graph.weights[is_firm], graph.targets[is_firm], starts), (len(graph),) * 2)
-    parts = components(Graph.of(firm))
+    parts = components(graph, FAINT * float(graph.weights.mean()))
     # A remote node may only be where the stray rows of a wide region are counted.
     is_known = np.isin(network.rows, missed)
     is_group = np.bincount(parts, is_known) > 0

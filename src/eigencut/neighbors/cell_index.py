@@ -29,12 +29,22 @@ class CellIndex:
         return self.members.points()
 
     def search(
-        self, queries: Matrix, count: int, probes: int, *, backend: Backend = HOST
+        self,
+        queries: Matrix,
+        count: int,
+        probes: int,
+        reach: Floats | None = None,
+        *,
+        backend: Backend = HOST,
     ) -> Neighbours:
-        """Find the `count` nearest points in each query's `probes` nearest cells."""
+        """Find the `count` nearest points in each query's `probes` nearest cells.
+
+        A query goes no further than its own cell if it is within the squared `reach` of its
+        nearest point there.
+        """
         if probes >= len(self.members.starts) - 1:
             return self.members.search(queries, count, backend=backend)
-        found = backend.version_of(CellIndex.probe)(self, queries, count, probes)
+        found = backend.version_of(CellIndex.probe)(self, queries, count, probes, reach)
         short = np.flatnonzero(found.index[:, -1] < 0)
         short = short[~np.isnan(queries[short, 0])]
         if len(short):  # their cells held too few points
@@ -46,16 +56,16 @@ class CellIndex:
     def _rounded(self) -> RoundedIndex | None:
         return RoundedIndex.of(self.centres, self.members)
 
-    def probe(self, queries: Matrix, count: int, probes: int) -> Neighbours:
+    def probe(self, queries: Matrix, count: int, probes: int, reach: Floats | None) -> Neighbours:
         found, rounded = Neighbours.none(len(queries), count), self._rounded
 
         def of_block(rows: slice) -> None:
             some, part = np.ascontiguousarray(queries[rows], np.float32), found[rows]
             if rounded is None:
-                self._probe_block(some, probes, part)
-            elif len(left := rounded.probe(some, probes, part)):
+                self._probe_block(some, probes, reach, part)
+            elif len(left := rounded.probe(some, probes, reach, part)):
                 again = Neighbours.none(len(left), count)
-                self._probe_block(some[left], probes, again)
+                self._probe_block(some[left], probes, reach, again)
                 part.index[left], part.squared[left] = again.index, again.squared
 
         # Equal blocks, as many for each thread.
@@ -63,12 +73,14 @@ class CellIndex:
         map_blocks(of_block, len(queries), max(len(queries) // n_blocks + 1, LEAST_PROBED_BLOCK))
         return found
 
-    def _probe_block(self, queries: Floats, probes: int, found: Neighbours) -> None:
+    def _probe_block(
+        self, queries: Floats, probes: int, reach: Floats | None, found: Neighbours
+    ) -> None:
         cells = self.centres.scan(queries, probes)
         self.members.visit(queries, cells.index[:, :1], found)
-        if probes == 1:
-            return
         # No point of a cell is nearer than half the difference of the distances to the centres.
-        reach = np.sqrt(cells.squared[:, :1]) + 2 * np.sqrt(found.squared[:, -1:])
-        within = cells.squared[:, 1:] <= reach * reach
+        limit = np.sqrt(cells.squared[:, :1]) + 2 * np.sqrt(found.squared[:, -1:])
+        within = cells.squared[:, 1:] <= limit * limit
+        if reach is not None:
+            within &= ~(found.squared[:, :1] < reach.take(found.index[:, :1]))
         self.members.visit(queries, np.where(within, cells.index[:, 1:], -1), found)

@@ -30,7 +30,7 @@ PADDING = 1_500_000_000
 # Rounding moves a distance by about half a step, so those within this many may be equal.
 TIED_STEPS = 4
 # Two points within this many steps of a query are too close to rank.
-RESOLVED_STEPS = 100
+RESOLVED_STEPS = 50
 # Most queries would meet such points, unless the usual centre is this many steps from the next.
 LEAST_CELL_STEPS = 300
 # Lists that are emptied side by side, as each removal waits for the one before.
@@ -112,21 +112,36 @@ def _take_least(
                 lists[query, depth - 1, lane] = INFINITE_KEY
 
 
-def _nearest(
-    panels: Indices, of: Panels, queries: Indices, cells: Indices, count: int
-) -> Neighbours:
-    """The nearest points in each query's row of `cells`, and their squared steps from it."""
-    order, starts = group_by(cells, len(of.starts) - 1)
-    # A lane seldom holds more of the nearest than this.
-    depth = min(count, 3 + count // 8)
-    lists = aligned_zeros(len(queries), depth, WIDTH).view(np.int32)
-    lists.fill(INFINITE_KEY)
-    panel_bits = np.int32(2 ** len(panels).bit_length() - 1)
-    members = order[: starts[-1]] // np.int32(cells.shape[1])
-    _merge_cells(queries, members, starts, panels, of.starts, panel_bits, lists)
-    found = Neighbours.none(len(cells), count)
-    _take_least(lists, of.ids, panel_bits, found.index, found.squared)
-    return found
+class _Lists:
+    """Each rounded query's least keys among the `points` that it has visited."""
+
+    def __init__(self, queries: Indices, points: Panels, rounded: Indices, count: int) -> None:
+        self.queries, self.points, self.rounded, self.count = queries, points, rounded, count
+        self.panel_bits = np.int32(2 ** len(rounded).bit_length() - 1)
+        # A lane seldom holds more of the nearest than this.
+        self.keys = aligned_zeros(len(queries), min(count, 3 + count // 8), WIDTH).view(np.int32)
+        self.keys.fill(INFINITE_KEY)
+
+    def visit(self, cells: Indices) -> Self:
+        """Each query has a row of `cells`, where -1 is none."""
+        order, starts = group_by(cells, len(self.points.starts) - 1)
+        asking = order[: starts[-1]] // np.int32(cells.shape[1]), starts
+        _merge_cells(
+            self.queries, *asking, self.rounded, self.points.starts, self.panel_bits, self.keys
+        )
+        return self
+
+    def first(self) -> Neighbours:
+        return self._take(self.keys[:, :1].copy(), 1)
+
+    def emptied(self) -> Neighbours:
+        """Distances are in steps."""
+        return self._take(self.keys, self.count)
+
+    def _take(self, keys: Indices, count: int) -> Neighbours:
+        found = Neighbours.none(len(keys) - 1, count)
+        _take_least(keys, self.points.ids, self.panel_bits, found.index, found.squared)
+        return found
 
 
 @dataclass(frozen=True)
@@ -165,16 +180,23 @@ class RoundedIndex:
 
         return cls(centres, members, rounded(centres), rounded(members), per_unit)
 
-    def probe(self, queries: Floats, probes: int, found: Neighbours) -> Indices:
+    def probe(
+        self, queries: Floats, probes: int, reach: Floats | None, found: Neighbours
+    ) -> Indices:
         """Fill in the queries' nearest points. Return the queries for which that failed."""
         rounded = np.zeros((len(queries) + 1, self.member_panels.shape[1]), np.int32)
         _round_queries(queries, self.per_unit, rounded)
         one_cell, count = np.zeros((len(queries), 1), np.int32), found.index.shape[1]
-        cells = _nearest(self.centre_panels, self.centres, rounded, one_cell, max(probes, 2))
-        if probes == 1:  # a point must still find itself, whichever cell float32 put it in
-            first, second = np.sqrt(cells.squared).T
-            cells.index[second > first + TIED_STEPS, 1] = -1
-        near = _nearest(self.member_panels, self.members, rounded, cells.index, max(count, 2))
+        cells = _Lists(rounded, self.centres, self.centre_panels, probes).visit(one_cell).emptied()
+        lists = _Lists(rounded, self.members, self.member_panels, max(count, 2))
+        if reach is not None:
+            # A point must still find itself, whichever of two tied cells float32 put it in.
+            steps = np.sqrt(cells.squared)
+            is_own = steps <= steps[:, :1] + TIED_STEPS
+            first = lists.visit(np.where(is_own, cells.index, np.int32(-1))).first()
+            is_settled = first.squared / self.per_unit**2 < reach.take(first.index)
+            cells.index[is_own | is_settled] = -1
+        near = lists.visit(cells.index).emptied()
         found.index[:] = near.index[:, :count]
         found.squared[:] = near.squared[:, :count] / self.per_unit**2
         is_resolved = (near.squared[:, 1] >= RESOLVED_STEPS**2) & (near.index[:, -1] >= 0)

@@ -13,7 +13,7 @@ from scipy import ndimage
 
 from eigencut.compute.backend import Backend
 from eigencut.compute.jit import kernel
-from eigencut.compute.types import Floats, Indices, Labels, Mask, Matrix
+from eigencut.compute.types import Floats, Indices, Labels, Mask
 from eigencut.neighbors.cell_index import CellIndex
 
 # A node settles the rows within this many times its spacing. A nearer node would then most likely
@@ -97,11 +97,3 @@ class PointShortcuts:
         reach = np.where(inside, np.square(SETTLING_SPACINGS * spacing), 0).astype(np.float32)
         is_flat = index.members.values.shape[1] <= MOST_GRID_AXES
         return cls(reach, Grid.over(index, labels, reach, backend) if is_flat else None)
-
-    def settle(self, index: CellIndex, points: Matrix, backend: Backend) -> Indices:
-        """Each point's node, or -1 if it needs the full search."""
-        if self.grid is not None:
-            return self.grid.look_up(np.ascontiguousarray(points))
-        found = index.search(points, 1, 1, backend=backend)
-        nearest = found.index[:, 0]
-        return np.where(found.squared[:, 0] < self.reach[nearest], nearest, np.int32(-1))

@@ -160,10 +160,16 @@ class DenseSpace:
 
     def locate(self, block: Matrix, backend: Backend) -> Located:
         points = self.projection.for_search(block, backend)
-        anchors = self.shortcuts.settle(self.index, points, backend) if self.shortcuts else None
-        return Located.after(
-            anchors, points, lambda left: self.search_points(left, self.voters, backend)
-        )
+        search = partial(self.search_points, count=self.voters, backend=backend)
+        if self.shortcuts is None:
+            return Located.after(None, points, search)
+        if (grid := self.shortcuts.grid) is not None:
+            return Located.after(grid.look_up(np.ascontiguousarray(points)), points, search)
+        found = search(points, reach=self.shortcuts.reach)
+        nearest = found.index[:, 0].copy()
+        left = np.flatnonzero(~(found.squared[:, 0] < self.shortcuts.reach[nearest]))
+        nearest[left] = -1
+        return Located(nearest, left, found[left])
 
     def with_shortcuts(
         self, labels: Labels, inside: Mask, spacing: Floats, backend: Backend
@@ -174,10 +180,12 @@ class DenseSpace:
             self, shortcuts=PointShortcuts.of(self.index, labels, inside, spacing, backend)
         )
 
-    def search_points(self, points: Matrix, count: int, backend: Backend) -> Neighbours:
+    def search_points(
+        self, points: Matrix, count: int, backend: Backend, reach: Floats | None = None
+    ) -> Neighbours:
         # In a plane two cells hold a near node, but may both lie on one side of a boundary.
         probes = ATTACH_PROBES - (count == 1 and points.shape[1] <= 2)
-        return self.index.search(points, count, probes, backend=backend)
+        return self.index.search(points, count, probes, reach, backend=backend)
 
     def search_nodes(self, count: int, backend: Backend) -> Neighbours:
         points, n_cells = self.points(), len(self.index.members.starts) - 1

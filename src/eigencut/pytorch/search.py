@@ -152,7 +152,18 @@ def scan_panels(device: TorchDevice, panels: Panels, queries: Matrix, count: int
 
 
 def probe(
-    device: TorchDevice, index: CellIndex, queries: Matrix, count: int, probes: int
+    device: TorchDevice,
+    index: CellIndex,
+    queries: Matrix,
+    count: int,
+    probes: int,
+    reach: Floats | None,
 ) -> Neighbours:
     centres = DevicePoints.of(device, index.centres)
-    return DevicePoints.of(device, index.members).probe(queries, count, centres, probes)
+    members = DevicePoints.of(device, index.members)
+    found = members.probe(queries, count, centres, probes if reach is None else 1)
+    if reach is not None:
+        left = np.flatnonzero(~(found.squared[:, 0] < reach[found.index[:, 0]]))
+        further = members.probe(queries[left], count, centres, probes)
+        found.index[left], found.squared[left] = further.index, further.squared
+    return found
