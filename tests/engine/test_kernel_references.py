@@ -196,3 +196,13 @@ def test_each_greedy_merge_is_the_cheapest(seed):
         least = min(cost(graph, after(pair)) for pair in itertools.combinations(set(labels), 2))
         assert cost(graph, after((kept, gone))) == pytest.approx(least, rel=1e-5)
         labels = np.where(labels == gone, kept, labels)
+
+
+def test_symmetric_graph(rng, monkeypatch):
+    monkeypatch.setattr("eigencut.compute.threads.BLOCK_WORK", 20_000)
+    found, node_weights = neighbours(rng), rng.random(300) + 0.5
+    roots = np.sqrt(node_weights / (2 * node_weights.mean()))
+    one_way = affinity.directed_graph(found.index, found.squared).toarray() * np.outer(roots, roots)
+    links = affinity.symmetric_graph(found.index, found.squared, node_weights)
+    np.testing.assert_allclose(links.toarray(), one_way + one_way.T, rtol=1e-5)
+    assert links.nnz == np.count_nonzero(one_way + one_way.T)

@@ -10,6 +10,7 @@ from eigencut.compute.threads import fill_blocks, map_blocks, rows_per_block
 from eigencut.compute.types import Floats, Indices, Sparse
 from eigencut.graph.graph import Graph
 from eigencut.neighbors.dense_search import Neighbours
+from eigencut.neighbors.distances import group_by
 from eigencut.neighbors.sparse_search import squared_lengths
 
 # More rows have room for more neighbours: this many at 2,000 rows, growing as the fifth root.
@@ -118,14 +119,58 @@ def directed_graph(index: Indices, weights: Floats, n_targets: int | None = None
     return sp.csr_array((weights.ravel(), index.ravel(), starts), shape=shape, copy=True)
 
 
+@kernel
+def _join_directions(
+    index: Indices,
+    weights: Floats,
+    roots: Floats,
+    arriving: Indices,
+    starts: Indices,
+    first: int,
+    sizes: Indices,
+    targets: Indices,
+    sums: Floats,
+) -> None:
+    """`arriving` lists flat places in `index` by target. The last node's edges come out first."""
+    places, count = np.full(len(index), -1, np.int32), np.uint32(index.shape[1])
+    end, flat = 0, weights.ravel()
+    for row in range(len(sizes) - 1, -1, -1):
+        node, begin = np.uint32(first + row), end
+        for place in range(count):
+            other = np.uint32(index[node, place])
+            targets[np.uint64(end)], places[other] = other, end
+            sums[np.uint64(end)] = weights[node, place] * roots[node] * roots[other]
+            end += 1
+        for entry in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
+            edge = np.uint32(arriving[entry])
+            other = np.uint32(edge // count)
+            is_new = places[other] < begin
+            at = np.uint64(end if is_new else places[other])
+            targets[at] = other
+            sums[at] += flat[edge] * roots[other] * roots[node]
+            end += is_new
+        sizes[row] = end - begin
+
+
 def symmetric_graph(index: Indices, weights: Floats, node_weights: Floats) -> Sparse:
     """Average a neighbour graph with its transpose. Heavier nodes have heavier edges."""
     roots = np.sqrt(node_weights / (2 * node_weights.mean())).astype(np.float32)
-    one_way = directed_graph(index, weights * roots[:, None] * roots[index])
-    back, block = one_way.T.tocsr(), rows_per_block(16 * index.shape[1])
-    if len(index) <= block:
-        return one_way + back
-    return sp.vstack(map_blocks(lambda rows: one_way[rows] + back[rows], len(index), block), "csr")
+    edges = np.ascontiguousarray(index), np.ascontiguousarray(weights, np.float32), roots
+    (arriving, starts), sizes = group_by(index, len(index)), np.zeros(len(index) + 1, np.int32)
+
+    def join(rows: slice) -> tuple[Indices, Floats]:
+        room = index[rows].size + starts[rows.stop] - starts[rows.start]
+        targets, sums = np.empty(room, np.int32), np.zeros(room, np.float32)
+        _join_directions(*edges, arriving, starts, rows.start, sizes[1:][rows], targets, sums)
+        used = sizes[1:][rows].sum()
+        return targets[:used][::-1], sums[:used][::-1]
+
+    parts = map_blocks(join, len(index), rows_per_block(32 * index.shape[1]))
+    targets, sums = map(np.concatenate, zip(*parts, strict=True))
+    links = sp.csr_array((sums, targets, sizes.cumsum(dtype=np.int32)), (len(index),) * 2)
+    if not sums.all():
+        links.eliminate_zeros()
+    return links
 
 
 def sparse_graph(found: Neighbours, points: Sparse, node_weights: Floats) -> Graph:

@@ -146,7 +146,7 @@ class Model:
         if not isinstance(space, DenseSpace) or rows.shape[0] > VOTING_ROWS_A_NODE * len(labels):
             return self
         is_apart = membership.is_inside(self.network.graph, labels).mean() > APART_SHARE
-        if is_apart or space.points().shape[1] <= FEW_COLUMNS:
+        if is_apart or space.index.members.values.shape[1] <= FEW_COLUMNS:
             return self
         voters = np.clip(np.bincount(labels).min() // NODES_A_VOTER, 1, membership.NEARBY)
         space = replace(space, voters=int(voters))

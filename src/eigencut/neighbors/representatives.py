@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from scipy.cluster.hierarchy import leaves_list, ward
 
 from eigencut.compute.backend import HOST, Backend
-from eigencut.compute.threads import map_blocks, rows_per_block
+from eigencut.compute.threads import fill_blocks, map_blocks, rows_per_block
 from eigencut.compute.types import Array, Floats, Indices, Matrix, Sparse
 from eigencut.neighbors.cell_index import CellIndex
 from eigencut.neighbors.dense_search import Neighbours, Panels, exact_neighbours
@@ -185,7 +185,8 @@ def _distinct(points: Floats, least_tolerance: float) -> tuple[Indices, Indices]
 
     Points come in an order that does not depend on the order, scale or offset of the rows.
     """
-    keys = line_keys(points)
+    block = rows_per_block(8 * points.shape[1])
+    keys = fill_blocks(lambda rows: line_keys(points[rows]), len(points), block)
     order = np.argsort(keys)[: np.count_nonzero(~np.isnan(keys))]
     node_of = np.full(len(points), -1)
     if not len(order):

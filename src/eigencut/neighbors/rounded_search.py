@@ -83,7 +83,13 @@ def _merge_cells(
     tile, last = np.empty(TILE_ROWS, np.int64), len(members) - 1
     for cell in range(len(panel_starts) - 1):
         run, end = panels[panel_starts[cell] : panel_starts[cell + 1]], member_starts[cell + 1]
+        # Each tile fetches its share of the next cell, if that is about as large.
+        ahead = panel_starts[cell + 1] * panels.shape[1]
+        share = len(run) * panels.shape[1] * TILE_ROWS // (end - member_starts[cell] + TILE_ROWS)
         for first in range(member_starts[cell], end, TILE_ROWS):
+            for line in range(ahead, ahead + share):
+                prefetch(panels, line * WIDTH)
+            ahead += share
             for row in range(TILE_ROWS):
                 tile[row] = members[first + row] if first + row < end else len(queries) - 1
                 soon = members[min(min(first + TILE_ROWS, end) + row, last)]
