@@ -15,6 +15,7 @@ from eigencut.neighbors.dense_search import Neighbours, Panels, exact_neighbours
 from eigencut.neighbors.distances import group_by
 from eigencut.neighbors.kmeans import assign, group_means, group_totals, lloyd
 from eigencut.neighbors.projection import MOST_WIDTH, WIDEST, Projection, fit_projection, line_keys
+from eigencut.neighbors.rounded_search import rounded_cells
 from eigencut.neighbors.sampling import weighted_sample
 from eigencut.neighbors.spaces import (
     DenseSpace,
@@ -147,10 +148,10 @@ def among_points(
     weights = _totals(node_of, weights)
     limit = min(most_nodes, _room(points, first, n_clusters))
     if complete := len(first) <= limit:
-        points = _gathered(points, first)
+        points, centres = _gathered(points, first), None
     else:
-        points, weights, first = _condense(points, first, weights, limit, rng, backend)
-    index, order, points = index_points(points, backend=backend)
+        points, weights, first, centres = _condense(points, first, weights, limit, rng, backend)
+    index, order, points = index_points(points, centres, backend=backend)
     anchors = np.append(np.argsort(order), -1).astype(np.int32)[node_of] if complete else None
     space = DenseSpace(projection, index)
     return Representatives(space, points, weights[order], pool[first[order]], anchors)
@@ -229,10 +230,10 @@ def _condense(
     limit: int,
     rng: np.random.Generator,
     backend: Backend,
-) -> tuple[Floats, Floats, Indices]:
+) -> tuple[Floats, Floats, Indices, Floats | None]:
     """Group the `distinct` points, which have the weights, into about `limit`.
 
-    Return the groups' means and weights, and one point of each.
+    Return the groups' means and weights, one point of each, and centres that may index them.
     """
     n_worst = int(WORST_SHARE * limit)
     drawn = weighted_sample(len(distinct), weights, limit - n_worst, rng)[0]
@@ -245,25 +246,37 @@ def _condense(
     groups, shares = np.full(len(points), -1, np.int32), np.zeros(len(points))
     groups[others], shares[distinct] = nearest.index[:, 0], weights
     groups[kept] = np.arange(len(kept))
-    return group_means(points, shares, groups), group_totals(groups[distinct], weights), kept
+    # Few nodes cost little to index anew.
+    centres = index.centres.points() if len(seeds) > CACHED_NODES else None
+    means = group_means(points, shares, groups)
+    return means, group_totals(groups[distinct], weights), kept, centres
 
 
-def index_points(points: Floats, *, backend: Backend = HOST) -> tuple[CellIndex, Indices, Floats]:
-    """Index points by k-means cell. Also return the order that it numbers them in, and them so."""
+def index_points(
+    points: Floats, centres: Floats | None = None, *, backend: Backend = HOST
+) -> tuple[CellIndex, Indices, Floats]:
+    """Index points by cell. Also return the order that it numbers them in, and them so ordered."""
     if len(points) <= 512:
         index = CellIndex(Panels.pack(points[:1]), Panels.pack(points))
         return index, np.arange(len(points)), points
+    centres = _cell_centres(points, backend) if centres is None else centres
+    packed = Panels.pack(centres)
+    cells = rounded_cells(points, packed) if backend is HOST else None
+    cells = assign(points, centres, backend=backend).labels if cells is None else cells
+    order, starts = group_by(cells, len(centres))
+    points = _gathered(points, order)
+    return CellIndex(packed, Panels.pack(points, np.diff(starts))), order, points
+
+
+def _cell_centres(points: Floats, backend: Backend) -> Floats:
     n_cells = int(np.sqrt(len(points) * min(points.shape[1], 8)) / 2)
     some = points[:: max(len(points) // (16 * n_cells), 1)].copy()
     seeds = some[:: len(some) // n_cells]
     centres = lloyd(some, np.ones(len(some)), seeds, 3, backend=backend).points
     # Near cells get near numbers, so that neighbours are in the cache together.
     if len(points) > CACHED_NODES and len(centres) > 1:
-        centres = centres[leaves_list(ward(centres))]
-    cells = assign(points, centres, backend=backend)
-    order, starts = group_by(cells.labels, len(cells.points))
-    points = _gathered(points, order)
-    return CellIndex(Panels.pack(cells.points), Panels.pack(points, np.diff(starts))), order, points
+        return centres[leaves_list(ward(centres))]
+    return centres
 
 
 def _sparse_representatives(

@@ -12,7 +12,7 @@ import numpy as np
 
 from eigencut.compute.jit import kernel
 from eigencut.compute.lanes import WIDTH, aligned_zeros, load, pop_least, prefetch
-from eigencut.compute.threads import map_blocks, rows_per_block
+from eigencut.compute.threads import fill_blocks, map_blocks, rows_per_block
 from eigencut.compute.tiles import TILE_ROWS, merge_tile_of_keys
 from eigencut.compute.types import Floats, Indices
 from eigencut.neighbors.dense_search import Neighbours, Panels
@@ -150,6 +150,52 @@ class _Lists:
         return found
 
 
+def _steps_per_unit(centres: Panels, lengths: Floats) -> np.float32 | None:
+    """For points of these squared lengths around the centres, or None if rounding would not pay."""
+    points = centres.points()
+    radius = np.sqrt(max(lengths.max(), np.einsum("ij,ij->i", points, points).max()))
+    spacing = np.sqrt(np.median(centres.scan(points, 2).squared[:, 1]))
+    is_fine = spacing * POINT_RADIUS > LEAST_CELL_STEPS * radius
+    return np.float32(POINT_RADIUS / radius) if is_fine else None
+
+
+def _rounded_panels(points: Panels, per_unit: np.float32) -> Indices:
+    n_panels, width, _ = points.values.shape
+    out = aligned_zeros(n_panels, (width + 3) // 2, WIDTH).view(np.int32)
+    map_blocks(
+        lambda some: _round_panels(points.values[some], points.ids[some], per_unit, out[some]),
+        n_panels,
+        rows_per_block(8 * WIDTH * width),
+    )
+    return out
+
+
+def _rounded_queries(queries: Floats, per_unit: np.float32) -> Indices:
+    rounded = np.zeros((len(queries) + 1, (queries.shape[1] + 3) // 2), np.int32)
+    _round_queries(np.ascontiguousarray(queries, np.float32), per_unit, rounded)
+    return rounded
+
+
+def _nearest_centres(queries: Indices, centres: Panels, rounded: Indices, count: int) -> Neighbours:
+    one_cell = np.zeros((len(queries) - 1, 1), np.int32)
+    return _Lists(queries, centres, rounded, count).visit(one_cell).emptied()
+
+
+def rounded_cells(points: Floats, centres: Panels) -> Indices | None:
+    """Each point's nearest centre, or None where rounding would not pay."""
+    if len(points) < LEAST_POINTS or points.shape[1] < LEAST_WIDTH:
+        return None
+    if (per_unit := _steps_per_unit(centres, np.einsum("ij,ij->i", points, points))) is None:
+        return None
+    rounded = _rounded_panels(centres, per_unit)
+
+    def of_block(rows: slice) -> Indices:
+        queries = _rounded_queries(points[rows], per_unit)
+        return _nearest_centres(queries, centres, rounded, 1).index[:, 0]
+
+    return fill_blocks(of_block, len(points), rows_per_block(rounded.size / WIDTH))
+
+
 @dataclass(frozen=True)
 class RoundedIndex:
     """A `CellIndex` with its panels rounded to steps of 1 / `per_unit`."""
@@ -166,42 +212,27 @@ class RoundedIndex:
         width = members.values.shape[1]
         if np.count_nonzero(members.ids >= 0) < LEAST_POINTS or width < LEAST_WIDTH:
             return None
-        radius = max(
-            np.sqrt(np.einsum("ijk,ijk->ik", one.values, one.values)[one.ids >= 0].max())
-            for one in (centres, members)
-        )
-        spacing = np.sqrt(np.median(centres.scan(centres.points(), 2).squared[:, 1]))
-        if not spacing * POINT_RADIUS > LEAST_CELL_STEPS * radius:
+        lengths = np.einsum("ijk,ijk->ik", members.values, members.values)[members.ids >= 0]
+        if (per_unit := _steps_per_unit(centres, lengths)) is None:
             return None
-        per_unit = np.float32(POINT_RADIUS / radius)
-
-        def rounded(one: Panels) -> Indices:
-            out = aligned_zeros(len(one.ids), (width + 3) // 2, WIDTH).view(np.int32)
-            map_blocks(
-                lambda some: _round_panels(one.values[some], one.ids[some], per_unit, out[some]),
-                len(out),
-                rows_per_block(8 * WIDTH * width),
-            )
-            return out
-
-        return cls(centres, members, rounded(centres), rounded(members), per_unit)
+        rounded = _rounded_panels(centres, per_unit), _rounded_panels(members, per_unit)
+        return cls(centres, members, *rounded, per_unit)
 
     def probe(
         self, queries: Floats, probes: int, reach: Floats | None, found: Neighbours
     ) -> Indices:
         """Fill in the queries' nearest points. Return the queries for which that failed."""
-        rounded = np.zeros((len(queries) + 1, self.member_panels.shape[1]), np.int32)
-        _round_queries(queries, self.per_unit, rounded)
-        one_cell, count = np.zeros((len(queries), 1), np.int32), found.index.shape[1]
-        cells = _Lists(rounded, self.centres, self.centre_panels, probes).visit(one_cell).emptied()
+        rounded, count = _rounded_queries(queries, self.per_unit), found.index.shape[1]
+        cells = _nearest_centres(rounded, self.centres, self.centre_panels, probes)
         lists = _Lists(rounded, self.members, self.member_panels, max(count, 2))
         if reach is not None:
-            # A point must still find itself, whichever of two tied cells float32 put it in.
-            steps = np.sqrt(cells.squared)
-            is_own = steps <= steps[:, :1] + TIED_STEPS
-            first = lists.visit(np.where(is_own, cells.index, np.int32(-1))).first()
-            is_settled = first.squared / self.per_unit**2 < reach.take(first.index)
-            cells.index[is_own | is_settled] = -1
+            # A point must still find itself, whichever of two tied cells it was put in.
+            is_tied = np.sqrt(cells.squared[:, 1]) <= np.sqrt(cells.squared[:, 0]) + TIED_STEPS
+            own = np.column_stack([cells.index[:, 0], np.where(is_tied, cells.index[:, 1], -1)])
+            first = lists.visit(own).first()
+            goes_on = first.squared / self.per_unit**2 >= reach.take(first.index)
+            cells.index[:, 0] = cells.index[is_tied, 1] = -1
+            cells.index[:] |= goes_on.astype(np.int32) - 1  # all bits set are -1
         near = lists.visit(cells.index).emptied()
         found.index[:] = near.index[:, :count]
         found.squared[:] = near.squared[:, :count] / self.per_unit**2
