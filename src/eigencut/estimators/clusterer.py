@@ -103,7 +103,7 @@ class Clusterer(ClusterMixin, SpectralEstimator):
         source.diagnostics.warnings.clear()
         if self.n_clusters != "auto" or source.known is not None:
             return self._screened_cluster(source)
-        of_search = {name: facts[name] for name in ("proposal", "proposals") if name in facts}
+        of_search = {name: fact for name, fact in facts.items() if name.startswith("proposal")}
         clustering = with_clusters_of(first, self._screened_cluster(source), source.rows)
         facts.update(of_search)
         return clustering
