@@ -27,10 +27,6 @@ from judge_inputs import DENSE_SUITES, GENERATORS, parts_of  # noqa: E402
 from judge_training import fit_weights  # noqa: E402
 from workloads import load  # noqa: E402
 
-from eigencut.tables.dataset import ColumnOptions  # noqa: E402
-from eigencut.tables.frames import table_of  # noqa: E402
-from eigencut.tables.prepared import PreparedTable  # noqa: E402
-
 SUITES = (*DENSE_SUITES, "mixed", "shapes", "sparse", "graphs")
 N_FOLDS = 5
 # Subsets of each data set, and generated inputs in each fold for each share of a generator.
@@ -49,8 +45,6 @@ def fold_of(group: str) -> int:
 
 def real_records(path: Path) -> list[Record]:
     (X, y), name = load(path), path.name.partition(".")[0]
-    if path.parent.name == "mixed":
-        X = PreparedTable.learn(table_of(X), ColumnOptions()).values
     tasks = parts_of(path, X, y, np.random.default_rng(zlib.crc32(name.encode())), SUBSETS)
     return [r for n, task in enumerate(tasks) for r in records_of(task, path.parent.name, name, n)]
 

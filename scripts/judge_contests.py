@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from judge_inputs import Task
 
@@ -16,6 +17,9 @@ from eigencut.partition.judge import Contest
 from eigencut.partition.levels import propose_counts
 from eigencut.partition.nodes import Nodes
 from eigencut.partition.search import propose
+from eigencut.tables.dataset import ColumnOptions
+from eigencut.tables.frames import table_of
+from eigencut.tables.prepared import PreparedTable
 
 MISCOUNT = 0.2
 
@@ -54,9 +58,12 @@ def accuracy(y: np.ndarray, labels: np.ndarray, weights: np.ndarray, strict: boo
 def records_of(task: Task, suite: str, group: str, seed: int) -> Iterator[Record]:
     """The contest at the true count, and that between counts."""
     count = len(np.unique(task.y[task.y >= 0]))
-    for asked in [count, None] if count > 1 else [None]:
+    X = task.X
+    if isinstance(X, pd.DataFrame):
+        X = PreparedTable.learn(table_of(X), ColumnOptions()).values
+    for asked in [count] * (count > 1) + [None] * (not task.has_levels):
         model = SpectralClustering(random_state=seed, n_jobs=1, **task.options)
-        source = model._begin_fit(task.X, None)
+        source = model._begin_fit(X, None)
         with model._working(), warnings.catch_warnings(action="ignore"):
             try:
                 built = model._build(source, asked or 1, for_cutting=True)

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import scipy.sparse as sp
 from scipy.spatial import KDTree
 from sklearn.feature_extraction.image import img_to_graph
@@ -20,12 +21,17 @@ DENSE_SUITES = ("real", "tables", "signals", "cells", "embeddings")
 
 @dataclass
 class Task:
-    """y is -1 where a row has no class, and all zeros where the input has no structure."""
+    """y is -1 where a row has no class, and all zeros where the input has no structure.
+
+    X may be a frame, which is prepared as a user's would be.
+    """
 
     X: Any
     y: np.ndarray
     options: dict[str, Any] = field(default_factory=dict)
     is_whole_set: bool = False
+    # Whether more than one count is right, so that only a given count can be scored.
+    has_levels: bool = False
 
 
 def parts_of(path: Path, X: Any, y: np.ndarray, rng: Random, count: int) -> Iterator[Task]:
@@ -48,12 +54,23 @@ def parts_of(path: Path, X: Any, y: np.ndarray, rng: Random, count: int) -> Iter
         if suite == "graphs":
             yield Task(X[rows][:, rows], labels, GRAPH)
             continue
-        part = X[rows]
+        part = X.iloc[rows] if suite == "mixed" else X[rows]
         if suite == "tables" and number % 6 == 5:  # columns in units of their own
             part = part * rng.lognormal(0, 1.5, part.shape[1])
         yield Task(part, labels)
-        if suite != "sparse" and number % 6 == 0:
+        if suite == "tables" and number % 3 == 1:
+            yield Task(_with_categories(part[:2500, :60], rng), labels[:2500])
+        if suite not in ("sparse", "mixed") and number % 6 == 0:
             yield _as_graph(Task(part[:1500], labels[:1500]), rng)
+
+
+def _with_categories(X: np.ndarray, rng: Random) -> pd.DataFrame:
+    """The same rows, with some or all columns cut into a few levels that have no order."""
+    frame, share = pd.DataFrame(X), rng.choice([0.4, 0.8, 1])
+    for name in frame.columns[rng.random(X.shape[1]) < share]:
+        edges = np.quantile(frame[name], np.sort(rng.uniform(0.1, 0.9, rng.integers(1, 5))))
+        frame[name] = np.array(list("abcde"))[np.searchsorted(edges, frame[name])]
+    return frame
 
 
 def _as_graph(task: Task, rng: Random) -> Task:
@@ -185,6 +202,80 @@ def modes(rng: Random) -> Task:
     """A few large groups in one or two columns, whose tails are full of chance gaps."""
     sizes = _between(rng, 150, 2000) * rng.uniform(0.5, 1, rng.integers(2, 6))
     return _blobs(rng, sizes.astype(int), rng.choice([1, 1, 2]), _between(rng, 4.5, 10))
+
+
+def segments(rng: Random) -> Task:
+    """A few small groups in two or three columns, each with its own size, spread and outline."""
+    count, width = rng.integers(3, 9), rng.choice([2, 2, 3])
+    sizes = (_between(rng, 20, 150) * rng.lognormal(0, 0.45, count)).astype(int) + 8
+    reach, centres, spreads = 3.5 * count ** (1 / width), [], []
+    apart = rng.uniform(1.5, 3)
+    while len(centres) < count:
+        centre, spread = rng.uniform(0, reach, width), rng.lognormal(0, 0.35, width)
+        others = zip(centres, spreads, strict=True)
+        if all(np.linalg.norm((centre - at) / (spread + own)) > apart for at, own in others):
+            centres, spreads = [*centres, centre], [*spreads, spread]
+        reach *= 1.002
+    y = np.arange(count).repeat(sizes)
+    shape = len(y), width
+    offsets = rng.normal(size=shape) if rng.random() < 0.5 else rng.uniform(-1.73, 1.73, shape)
+    return Task(np.array(centres)[y] + np.array(spreads)[y] * offsets, y)
+
+
+def stripes(rng: Random) -> Task:
+    """Groups that differ in one or two standardised columns, beside a few that are only noise."""
+    sizes = _between(rng, 30, 600) * rng.uniform(0.5, 1, rng.choice([2, 2, 3, 4]))
+    task = _blobs(rng, sizes.astype(int), rng.choice([1, 1, 2]), _between(rng, 7, 80))
+    noise = rng.choice([rng.normal, rng.uniform])(size=(len(task.y), rng.choice([1, 1, 2, 3])))
+    X = np.hstack([task.X, noise])
+    return Task(X / X.std(axis=0), task.y)
+
+
+def _lineage(rng: Random) -> tuple[np.ndarray, np.ndarray]:
+    """Each row's kind, and each kind's family."""
+    count = rng.choice([2, 2, 3, 4, 6])
+    family = np.arange(count).repeat(rng.integers(2, 13 if count < 4 else 5, count))
+    shares = rng.lognormal(0, rng.uniform(0.2, 1.2), len(family))
+    shares *= (rng.uniform(0.5, 1, count) / np.bincount(family, shares))[family]
+    return rng.choice(len(family), int(_between(rng, 400, 6000)), p=shares / shares.sum()), family
+
+
+def families(rng: Random) -> Task:
+    """Groups that each hold several separate ones, so that many cuts are clean."""
+    (kind, family), width = _lineage(rng), int(_between(rng, 5, 40))
+    centres = rng.normal(0, rng.uniform(1.3, 2.5), (family.max() + 1, width))
+    kinds = centres[family] + rng.normal(size=(len(family), width))
+    X = kinds[kind] + rng.normal(0, rng.uniform(0.2, 0.7), (len(kind), width))
+    return Task(X, family[kind], has_levels=True)
+
+
+def _answered(rng: Random, usual: np.ndarray, faithful: np.ndarray, n_levels: np.ndarray) -> Any:
+    """Each cell keeps its `usual` level with its column's chance, or else takes any."""
+    levels = np.where(rng.random(usual.shape) < faithful, usual, rng.integers(60, size=usual.shape))
+    return pd.DataFrame(np.array(list("abcdef"))[levels % n_levels])
+
+
+def catalogues(rng: Random) -> Task:
+    """Categories that are fixed within each kind of thing, and mostly shared within its family."""
+    (kind, family), width = _lineage(rng), rng.integers(10, 40)
+    n_levels = rng.integers(2, 7, width)
+    usual = rng.integers(60, size=(family.max() + 1, width))[family]
+    differs = rng.random(usual.shape) < rng.uniform(0.15, 0.5)
+    usual = np.where(differs, rng.integers(60, size=usual.shape), usual)
+    faithful = rng.choice([0, rng.uniform(0.7, 1), 1], width, p=[0.2, 0.3, 0.5])
+    return Task(_answered(rng, usual[kind], faithful, n_levels), family[kind], has_levels=True)
+
+
+def questionnaires(rng: Random) -> Task:
+    """Latent classes: each has its usual answer to each question."""
+    sizes, width = (
+        _between(rng, 40, 600) * rng.uniform(0.4, 1, rng.integers(2, 7)),
+        rng.integers(8, 40),
+    )
+    y = np.arange(len(sizes)).repeat(sizes.astype(int))
+    usual = rng.integers(60, size=(len(sizes), width))[y]
+    faithful = rng.uniform(rng.uniform(0.2, 0.6), 0.9, width)
+    return Task(_answered(rng, usual, faithful, rng.integers(2, 7, width)), y)
 
 
 def curves(rng: Random) -> Task:
@@ -429,6 +520,11 @@ GENERATORS: dict[Callable[[Random], Task], int] = {
     speakers: 2,
     populations: 2,
     identities: 3,
+    segments: 5,
+    stripes: 2,
+    families: 2,
+    catalogues: 3,
+    questionnaires: 2,
     curves: 2,
     figures: 3,
     crowded_blobs: 2,
