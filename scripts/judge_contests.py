@@ -12,7 +12,7 @@ from judge_inputs import Task
 from eigencut import SpectralClustering
 from eigencut.compute.errors import InputError
 from eigencut.methods import default
-from eigencut.partition.counts import first_top
+from eigencut.partition.counts import HEADROOM, first_top
 from eigencut.partition.judge import Contest
 from eigencut.partition.levels import propose_counts
 from eigencut.partition.nodes import Nodes
@@ -22,6 +22,9 @@ from eigencut.tables.frames import table_of
 from eigencut.tables.prepared import PreparedTable
 
 MISCOUNT = 0.2
+# One large input in this many gets a wider contest that it does not need. Otherwise the judge would
+# learn that a wide contest means many clusters.
+NEEDLESSLY_WIDER = 4
 
 
 @dataclass
@@ -73,21 +76,32 @@ def records_of(task: Task, suite: str, group: str, seed: int) -> Iterator[Record
                 return
             expected = asked or default.EXPECTED_CLUSTERS
             nodes = default.nodes_of(built, expected, default.Choices(), source)
-            for contest, partitions in _contests(nodes, count, asked is not None):
-                y, weights = task.y[built.network.rows], built.network.weights
+            nodes = nodes if asked else default.as_drawn(nodes, source)
+            y, weights, records = task.y[built.network.rows], built.network.weights, []
+            for contest, partitions in _contests(nodes, count, asked is not None, seed):
                 scores = [
                     accuracy(y, labels, weights, suite == "generated") for labels in partitions
                 ]
-                yield Record(
+                record = Record(
                     *(suite, group, task.is_whole_set, count, contest.kind, contest.names),
                     {name: np.float32(values) for name, values in contest.evidence.items()},
                     np.float32(contest.field.agreement),
                     np.array(scores),
                 )
+                records.append(record)
+        if len(records) > 1 and count >= first_top(nodes, 1):
+            credit_going_on(*records, first_top(nodes, 1))
+        yield from records
+
+
+def credit_going_on(first: Record, wider: Record, top: int) -> None:
+    """A count near the highest tried leads to the wider contest, and is as good as its best."""
+    goes_on = HEADROOM * np.exp(first.evidence["count"]).round() > top
+    first.accuracy[goes_on] = first.accuracy[goes_on].clip(wider.accuracy.max())
 
 
 def _contests(
-    nodes: Nodes, count: int, is_given: bool
+    nodes: Nodes, count: int, is_given: bool, seed: int
 ) -> Iterator[tuple[Contest, Sequence[np.ndarray]]]:
     if is_given:
         made, contest, _ = propose(nodes, count, 1, np.random.default_rng(0))
@@ -95,7 +109,11 @@ def _contests(
             yield contest, [one.finish() if one.finish else one.labels for one in made]
         return
     # Where the first counts tried fall short, the judge must learn to ask for more.
-    first = first_top(nodes, 1)
-    for top in [first] if count < first else [first, min(2 * count, len(nodes.graph))]:
+    tops = [first := first_top(nodes, 1)]
+    if count >= first:
+        tops.append(min(2 * count, len(nodes.graph)))
+    elif seed % NEEDLESSLY_WIDER == 0 and count > 1 and 8 * first < len(nodes.graph):
+        tops.append(int(HEADROOM**2 * first))
+    for top in tops:
         contest = propose_counts(nodes, top)
         yield contest, list(contest.field.labels[:, contest.field.atoms])

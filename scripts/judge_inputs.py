@@ -165,6 +165,13 @@ def far_groups(rng: Random) -> Task:
     return _blobs(rng, np.append(crowds, handfuls.astype(int)), width, _between(rng, 10, 25))
 
 
+def many_groups(rng: Random) -> Task:
+    """Hundreds of small groups, which may be more than the first counts tried."""
+    count, width = int(_between(rng, 60, 400)), int(_between(rng, 10, 300))
+    sizes = np.full(count, int(_between(rng, 6, 9000 / count)))
+    return _blobs(rng, sizes, width, _between(rng, 7, 14) + 0.6 * np.sqrt(width) * rng.random())
+
+
 def populations(rng: Random) -> Task:
     """Types of very unequal abundance, each drawn out along a few directions of its own."""
     count, width = rng.integers(3, 13), rng.integers(6, 50)
@@ -278,8 +285,8 @@ def questionnaires(rng: Random) -> Task:
     return Task(_answered(rng, usual, faithful, rng.integers(2, 7, width)), y)
 
 
-def curves(rng: Random) -> Task:
-    count, size = rng.integers(2, 5), int(_between(rng, 60, 2000))
+def curves(rng: Random, sizes: tuple[int, int] = (60, 2000), blur: float | None = None) -> Task:
+    count, size = rng.integers(2, 5), int(_between(rng, *sizes))
     y, along = np.arange(count).repeat(size), rng.random(count * size)
     if rng.random() < 0.4:  # evenly spaced
         along = np.tile(np.linspace(0, 1, size, endpoint=False), count)
@@ -293,8 +300,21 @@ def curves(rng: Random) -> Task:
             place = count / 2 * (0.5 + 2 * along) * np.exp(2j * np.pi * (along + y / count))
         case _:
             place = rng.uniform(2, 8) * along + 1j * (y + 0.2 * np.sin(9 * along))
-    noise = rng.normal(0, rng.choice([0.001, 0.03, 0.06, 0.1]), (len(y), 2))
+    noise = rng.normal(0, blur or rng.choice([0.001, 0.03, 0.06, 0.1]), (len(y), 2))
     return Task(np.column_stack([place.real, place.imag]) + noise, y)
+
+
+def multitudes(rng: Random) -> Task:
+    """So many rows that the nodes are means of a sample."""
+    width, count = int(rng.choice([2, 3, 8, 30])), int(_between(rng, 2, 20))
+    match rng.integers(4):
+        case 0:
+            sizes = _between(rng, 50_000, 500_000) * rng.dirichlet(np.full(count, 4))
+            return _blobs(rng, sizes.astype(int), width, _between(rng, 4.5, 10))
+        case 1:
+            X = rng.choice([rng.normal, rng.uniform])(size=(int(_between(rng, 5e4, 5e5)), width))
+            return Task(X, np.zeros(len(X), int))
+    return curves(rng, (20_000, 300_000), rng.uniform(0.05, 0.14))
 
 
 def figures(rng: Random) -> Task:
@@ -479,8 +499,8 @@ def topics(rng: Random) -> Task:
     )
 
 
-def one_cloud(rng: Random) -> Task:
-    shape = int(_between(rng, 8, rng.choice([60, 300, 3000, 25_000]))), _width(rng)
+def one_cloud(rng: Random, shape: tuple[int, int] | None = None) -> Task:
+    shape = shape or (int(_between(rng, 8, rng.choice([60, 300, 3000, 25_000]))), _width(rng))
     match rng.integers(8):
         case 0:
             X = rng.random(shape)
@@ -496,6 +516,11 @@ def one_cloud(rng: Random) -> Task:
     if rng.random() < 0.4:
         X = X * np.arange(1, shape[1] + 1) ** -rng.uniform(0, 1.2)
     return Task(X, np.zeros(len(X), int))
+
+
+def one_handful(rng: Random) -> Task:
+    """So few rows, in so few columns, that chance leaves clumps and gaps."""
+    return one_cloud(rng, (int(_between(rng, 20, 150)), rng.integers(1, 5)))
 
 
 def one_community(rng: Random) -> Task:
@@ -515,9 +540,11 @@ def one_community(rng: Random) -> Task:
 GENERATORS: dict[Callable[[Random], Task], int] = {
     plain_blobs: 6,
     touching_blobs: 2,
-    far_groups: 2,
+    far_groups: 5,
+    many_groups: 2,
+    multitudes: 3,
     modes: 2,
-    speakers: 2,
+    speakers: 4,
     populations: 2,
     identities: 3,
     segments: 5,
@@ -531,6 +558,7 @@ GENERATORS: dict[Callable[[Random], Task], int] = {
     copies: 1,
     codes: 2,
     one_cloud: 7,
+    one_handful: 4,
     communities: 4,
     motifs: 2,
     faint_communities: 2,

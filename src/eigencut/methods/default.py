@@ -59,9 +59,8 @@ def cluster(
             if constraints is not None:
                 count = min(max(count, constraints.least_count()), counts[-1])
             counts = range(count, min(counts[-1], len(network.graph)) + 1)
-            # One stray in a sample is no evidence of a cluster, however many rows it stands for.
-            drawn = replace(nodes, rows=nodes.rows / rows_per_draw(source.rows.shape[0]))
-            candidates = [one._asdict() for one in rank_counts(drawn, counts, constraints)]
+            ranked = rank_counts(as_drawn(nodes, source), counts, constraints)
+            candidates = [one._asdict() for one in ranked]
         count = candidates[0]["n_clusters"]
         if not choices.n_components and count > EXPECTED_CLUSTERS:
             nodes = nodes_of(built, count, choices, source)
@@ -105,6 +104,11 @@ def nodes_of(built: Built, count: int, choices: Choices, source: Source) -> Node
     if space.kind == "points":
         return replace(of(graph), points=space.points())
     return replace(of(graph), words=space.points())
+
+
+def as_drawn(nodes: Nodes, source: Source) -> Nodes:
+    """One stray in a sample is no evidence of a cluster, however many rows it stands for."""
+    return replace(nodes, rows=nodes.rows / rows_per_draw(source.rows.shape[0]))
 
 
 def embed(network: Network, choices: Choices, source: Source) -> Spectrum:

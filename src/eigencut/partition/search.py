@@ -10,13 +10,15 @@ import numpy as np
 from eigencut.compute.threads import map_each
 from eigencut.compute.types import Floats, Labels
 from eigencut.graph.graph import components, contract
+from eigencut.neighbors.kmeans import assign, farthest_seeds
+from eigencut.neighbors.projection import unit_rows
 from eigencut.partition import balanced_cut, proposals, steering
 from eigencut.partition.constraints import Constraints
 from eigencut.partition.field import Field
 from eigencut.partition.judge import SAME, Contest
 from eigencut.partition.jury import Jury
 from eigencut.partition.measures import CLEAN, of_partitions
-from eigencut.partition.moves import cuts_and_masses, fixed_generators
+from eigencut.partition.moves import cuts_and_masses, fixed_generators, polish
 from eigencut.partition.nodes import Nodes
 from eigencut.partition.proposals import Proposal
 from eigencut.partition.rounding import with_count
@@ -64,13 +66,13 @@ def search(
     Only runs after the first draw on `rng`. A proposal with a cluster of under `least_rows`
     wins only if all have one.
     """
+    if constraints is None and not least_rows and (free := _free_cut(nodes, count)) is not None:
+        return Verdict(free, {"free cut": 1.0}, np.ones(count))
     made, contest, _ = offer = propose(nodes, count, runs, rng, constraints)
     if constraints is not None:
         return _steered(nodes, offer, constraints)
     if contest is None:
         return Verdict(made[0].labels, {made[0].name: 1.0}, np.ones(count))
-    if (place := _free_cut(nodes, contest)) is not None and not least_rows:
-        return Verdict(made[place].labels, {made[place].name: 1.0}, np.ones(count))
     credit = contest.credit()
     # On data that it has not seen, the judge is surer than it should be.
     scores = contest.expected_agreement(np.sqrt(credit) / np.sqrt(credit).sum())
@@ -157,21 +159,31 @@ def _first_cuts(nodes: Nodes, supernodes: Labels, count: int) -> dict[str, Propo
     return {one.name: one for one in map_each(cut, POINT_CUTS, fixed_generators(len(POINT_CUTS)))}
 
 
-def _free_cut(nodes: Nodes, contest: Contest) -> int | None:
-    """A proposal whose clusters are components but for a kernel's faint tails, and no fragments."""
-    if nodes.points is not None or nodes.graph.regulariser.any():
+def _free_cut(nodes: Nodes, count: int) -> Labels | None:
+    """Clusters that are components but for a kernel's faint tails, if none is a fragment."""
+    graph, values = nodes.graph, nodes.spectrum.values
+    if nodes.points is not None or graph.regulariser.any():
         return None
-    steps = contest.measures["below the next eigenvalue"]
-    is_sizeable = contest.field.sizes.min(axis=1) * nodes.rows.sum() > np.log(nodes.rows.sum())
-    steps = steps * is_sizeable * contest.measures["seen"]
-    return int(steps.argmax()) if steps.max() > np.log(FREE_STEP) else None
+    if not (values[count : count + 1] > CLEAN_STEP * values[:count].max() + CLEAN).any():
+        return None
+    # The leading eigenvectors then put all of a cluster's nodes at one place.
+    places = unit_rows(nodes.spectrum.vectors[:, :count].astype(np.float32))
+    labels = assign(places, farthest_seeds(places, np.ones(len(places)), count)).labels
+    if np.bincount(labels, nodes.rows, count).min() <= np.log(nodes.rows.sum()):
+        return None
+    polish(graph, labels, 0.0)
+    return labels if _next_cut_is_dearer(nodes, labels, FREE_STEP) else None
+
+
+def _next_cut_is_dearer(nodes: Nodes, labels: Labels, times: float) -> bool:
+    cuts, masses = cuts_and_masses(nodes.graph, labels)
+    following = nodes.spectrum.values[len(cuts) : len(cuts) + 1]
+    return bool((following > times * (cuts / masses).max() + CLEAN).any())
 
 
 def _is_clean(nodes: Nodes, labels: Labels, other: Labels) -> bool:
     """Whether two cuts agree, and any further cut would cost far more than these."""
-    cuts, masses = cuts_and_masses(nodes.graph, labels)
-    following = nodes.spectrum.values[len(cuts) : len(cuts) + 1]
-    if not (following > CLEAN_STEP * (cuts / masses).max() + CLEAN).any():
+    if not _next_cut_is_dearer(nodes, labels, CLEAN_STEP):
         return False
     return bool(Field.of([labels, other], nodes.rows).agreement[0, 1] > SAME)
 
