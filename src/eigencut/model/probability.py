@@ -24,6 +24,8 @@ from eigencut.partition.nodes import Nodes
 from eigencut.sources.rows import Rows, is_lazy
 
 LIKELIEST = 8
+# Fewer rows than this share of the nodes do not repay a dense copy of the votes.
+DENSE_SHARE = 0.05
 # The share of a node's probability that comes from its neighbours' votes, not its own.
 FROM_NEIGHBOURS = 0.75
 # Nearby nodes are partly separate witnesses, so their mean is less sure than they are together.
@@ -125,6 +127,9 @@ class Probabilities:
     def of_rows(self, space: Space, rows: Rows, voting: Labels, as_sparse: bool) -> Any:
         """Rows by clusters: nearby nodes' votes, or the mixture's posterior at the row itself."""
         backend, labels, count = rows.backend, self.labels, self.votes.shape[1]
+        # A dense row is one fetch from memory, where a sparse one is several.
+        is_dense = count <= LIKELIEST and rows.shape[0] > DENSE_SHARE * len(labels)
+        votes = self.votes.toarray() if is_dense else self.votes
 
         def packed(block: Matrix) -> Floats:
             found = space.search(block, max(membership.NEARBY, space.voters), backend)
@@ -133,7 +138,7 @@ class Probabilities:
             pull = membership.closeness(found)
             # A row with no nearby nodes has only its anchor.
             pull = np.column_stack([pull, found.index.max(axis=1) < 0])
-            chances = directed_graph(index, pull, len(labels)) @ self.votes
+            chances = sp.csr_array(directed_graph(index, pull, len(labels)) @ votes)
             powers = SHARPENING + (1 - SHARPENING) * pull.max(axis=1)
             chances.data **= powers.repeat(np.diff(chances.indptr))
             chances = sp.diags_array(1 / chances.sum(axis=1).clip(1e-30)) @ chances
@@ -174,7 +179,7 @@ def _likeliest(chances: Sparse, first: Labels) -> tuple[Indices, Floats]:
     row, column, value = (part[~is_first] for part in (entries.row, entries.col, entries.data))
     order = np.lexsort((-value, row))
     row, column, value = row[order], column[order], value[order]
-    place = np.arange(len(row)) - np.searchsorted(row, row) + 1
+    place = np.arange(len(row)) - np.searchsorted(row, np.arange(n_rows))[row] + 1
     held = place < width
     clusters, shares = first[:, None].repeat(width, axis=1), np.zeros((n_rows, width), np.float32)
     clusters[row[held], place[held]], shares[row[held], place[held]] = column[held], value[held]
