@@ -40,6 +40,17 @@ def three_modes_in_one_column(rng):
     return *blobs([700] * 3, [[0], [7], [14]], seed=rng), {}
 
 
+def a_tight_centre_and_four_loose_corners(rng):
+    y = np.repeat(np.arange(5), [80, 40, 35, 25, 20])
+    centres = 4 * np.array([[0, 0], [1, 1], [1, -1], [-1, 1], [-1, -1]])
+    return centres[y] + np.where(y, 1.8, 1.2)[:, None] * rng.uniform(-1, 1, (len(y), 2)), y, {}
+
+
+def one_column_of_groups_and_one_of_noise(rng):
+    y = np.arange(200) // 100
+    return scale(np.column_stack([15 * y + rng.random(200), rng.normal(size=200)])), y, {}
+
+
 def purchases_stored_dense(rng):
     y, X = rng.integers(4, size=800), np.zeros((800, 400))
     for row, group in zip(X, y, strict=True):
@@ -87,7 +98,7 @@ def small_far_group_with_named_neighbours(rng):
 
 
 def small_far_groups_with_named_kernel(rng):
-    return *blobs([1500, 20, 20], apart(3, 10, 14), seed=rng), {"affinity": "rbf", "gamma": 0.1}
+    return *blobs([4000, 20, 20], apart(3, 10, 14), seed=rng), {"affinity": "rbf", "gamma": 0.1}
 
 
 def many_groups_in_a_plane(rng):
@@ -121,6 +132,8 @@ COUNTABLE = [
     identities_with_few_photos,
     quiet_speakers,
     three_modes_in_one_column,
+    a_tight_centre_and_four_loose_corners,
+    one_column_of_groups_and_one_of_noise,
     purchases_stored_dense,
     a_large_and_a_small_component,
     one_heavy_edge,
