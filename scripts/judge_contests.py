@@ -12,7 +12,7 @@ from judge_inputs import Task
 from eigencut import SpectralClustering
 from eigencut.compute.errors import InputError
 from eigencut.methods import default
-from eigencut.partition.counts import HEADROOM, first_top
+from eigencut.partition.counts import HEADROOM, NODES_PER_CLUSTER, first_top
 from eigencut.partition.judge import Contest
 from eigencut.partition.levels import propose_counts
 from eigencut.partition.nodes import Nodes
@@ -112,7 +112,9 @@ def _contests(
     tops = [first := first_top(nodes, 1)]
     if count >= first:
         tops.append(min(2 * count, len(nodes.graph)))
-    elif seed % NEEDLESSLY_WIDER == 0 and count > 1 and 8 * first < len(nodes.graph):
+    elif (
+        seed % NEEDLESSLY_WIDER == 0 and count > 1 and NODES_PER_CLUSTER * first < len(nodes.graph)
+    ):
         tops.append(int(HEADROOM**2 * first))
     for top in tops:
         contest = propose_counts(nodes, top)
