@@ -21,8 +21,9 @@ from eigencut.compute.threads import map_blocks, rows_per_block
 from eigencut.compute.types import Floats, Indices
 from eigencut.graph.graph import Graph
 
-# Edges to look ahead, so that a neighbour's row arrives from memory before it is needed.
-LOOK_AHEAD = 24
+# Edges to look ahead, so that a neighbour's row arrives before it is needed. An edge takes about a
+# nanosecond, and a fetch from beyond the caches over a hundred.
+LOOK_AHEAD = 128
 # Values in a block of the dense products: its copies in float64 then stay in cache.
 DENSE_VALUES = 2**15
 
@@ -54,6 +55,7 @@ def _step(
     values: Floats,
     usual: float,
     vectors: Floats,
+    added: Floats,
     out: Floats,
     factors: tuple[float, float, float],
     first: int,
@@ -84,7 +86,7 @@ def _step(
                     gap = subtract(own_next, load(vectors, other + WIDTH))
                     total_next = multiply_add(weight, gap, total_next)
             for at in range(column, column + second + 1, WIDTH):
-                result = multiply_add(fill(factors[2]), load(out, node * width + at), fill(0.0))
+                result = multiply_add(fill(factors[2]), load(added, node * width + at), fill(0.0))
                 result = multiply_add(multiply_add(load(values, at), shift, plain), own, result)
                 store(out, node * width + at, multiply_add(fill(scale), total, result))
                 own, total = own_next, total_next
@@ -96,14 +98,15 @@ def laplacian_step(
     out: Floats,
     factors: tuple[float, float, float],
     by: Preconditioner | None = None,
+    added: Floats | None = None,
 ) -> None:
-    """With factors (a, b, c), set out = a L vectors + b vectors + c out.
+    """With factors (a, b, c), set out = a L vectors + b vectors + c `added`, or c out.
 
     L is (degree + regulariser - adjacency) / mass. The width must be a multiple of sixteen.
     """
     by = by or Preconditioner.none(graph, vectors.shape[1])
     edges = graph.starts, graph.targets, graph.weights, graph.mass, graph.regulariser
-    arrays = *edges, by.divisor, by.values, by.usual, vectors, out
+    arrays = *edges, by.divisor, by.values, by.usual, vectors, out if added is None else added, out
     block = rows_per_block((len(graph.targets) / len(graph) + 4) * vectors.shape[1])
     map_blocks(lambda rows: _step(*arrays, factors, rows.start, rows.stop), len(graph), block)
 

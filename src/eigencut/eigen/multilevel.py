@@ -163,7 +163,7 @@ def _from_core(
     least = np.partition(graph.degree, -size)[-size]
     above, level = np.flatnonzero(graph.degree > least), np.flatnonzero(graph.degree == least)
     core = np.sort(np.append(above, level[len(above) - size :]))
-    inner = regularised(Graph.of(graph.adjacency()[core][:, core]))
+    inner = regularised(Graph.of(graph.links_among(core)))
     vectors = solve(inner, wanted, width, CORE_TOLERANCE, rng, backend=backend).vectors
     padded, start = aligned_zeros(len(graph), width), aligned_zeros(len(graph), width)
     padded[core] = vectors

@@ -51,13 +51,28 @@ class Graph:
         return len(self.mass)
 
     def adjacency(self) -> Sparse:
-        starts = self.starts.astype(np.int32) if self.starts[-1] < 2**31 else self.starts
-        return sp.csr_array((self.weights, self.targets, starts), shape=(len(self), len(self)))
+        return _square(self.weights, self.targets, self.starts)
 
     def subgraph(self, keep: Mask | Indices) -> "Graph":
         """The graph on the nodes in `keep`, which keep their masses."""
-        part = Graph.of(self.adjacency()[keep][:, keep])
+        part = Graph.of(self.links_among(keep))
         return replace(part, mass=self.mass[keep], regulariser=self.regulariser[keep])
+
+    def links_among(self, keep: Mask | Indices) -> Sparse:
+        """`adjacency()[keep][:, keep]`, which SciPy copies twice, on one thread."""
+        nodes, numbers = np.arange(len(self))[keep], np.full(len(self), -1, np.int32)
+        numbers[nodes] = np.arange(len(nodes))
+        edges, ends = (self.starts, self.targets, numbers), np.zeros(len(nodes) + 1, np.int64)
+        block = rows_per_block(16 * len(self.targets) / len(self))
+        map_blocks(lambda rows: _count_kept(*edges, nodes[rows], ends[1:][rows]), len(nodes), block)
+        ends = ends.cumsum()
+        out = np.empty(ends[-1], np.float32), np.empty(ends[-1], np.int32)
+        map_blocks(
+            lambda rows: _copy_kept(*edges, self.weights, nodes[rows], ends[rows.start :], *out),
+            len(nodes),
+            block,
+        )
+        return _square(*out, ends)
 
     def sources(self) -> Indices:
         """The node that each stored edge leaves."""
@@ -67,6 +82,45 @@ class Graph:
         matrix = np.zeros((len(self), len(self)))
         matrix[self.sources(), self.targets] = self.weights
         return matrix
+
+
+def _square(weights: Floats, targets: Indices, starts: Indices) -> Sparse:
+    """SciPy would widen the targets to the type of the starts."""
+    starts = starts.astype(np.int32) if starts[-1] < 2**31 else starts
+    return sp.csr_array((weights, targets, starts), shape=(len(starts) - 1,) * 2)
+
+
+@kernel
+def _count_kept(
+    starts: Indices, targets: Indices, numbers: Indices, nodes: Indices, out: Indices
+) -> None:
+    for row, node in enumerate(nodes):
+        kept = 0
+        for edge in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
+            kept += numbers[np.uint32(targets[edge])] >= 0
+        out[row] = kept
+
+
+@kernel
+def _copy_kept(
+    starts: Indices,
+    targets: Indices,
+    numbers: Indices,
+    weights: Floats,
+    nodes: Indices,
+    out_starts: Indices,
+    out_weights: Floats,
+    out_targets: Indices,
+) -> None:
+    for row, node in enumerate(nodes):
+        place, stop = out_starts[row], out_starts[row + 1]
+        for edge in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
+            if place == stop:
+                break
+            # A dropped edge is written over, as which they are cannot be foreseen.
+            out_targets[np.uint64(place)] = number = numbers[np.uint32(targets[edge])]
+            out_weights[np.uint64(place)] = weights[edge]
+            place += number >= 0
 
 
 @kernel

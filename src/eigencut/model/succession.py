@@ -16,6 +16,7 @@ from eigencut.graph.graph import Graph, overlay
 from eigencut.model.fitted import Model
 from eigencut.model.membership import leaving_shares
 from eigencut.model.probability import one_hot
+from eigencut.neighbors.selection import heaviest_columns
 from eigencut.sources.rows import tally
 
 # Two clusters are kin if they share this much of the smaller one.
@@ -57,7 +58,7 @@ class Succession:
         graph, weights, placed = fresh.network.graph, fresh.network.weights, homes >= 0
         entries = before.network.weights[placed], (homes[placed], before.labels[placed])
         held, labels = sp.csr_array(entries, (len(graph), before.n_clusters)), fresh.labels
-        carried = _spread(graph, np.where(held.sum(axis=1) > 0, held.argmax(axis=1), -1))
+        carried = _spread(graph, heaviest_columns(held))
         is_new = _is_new(labels, held, weights)[labels] | (carried < 0)
         carried = np.where(is_new, before.n_clusters + labels, carried)
         names, carried = np.unique(carried, return_inverse=True)
@@ -129,9 +130,8 @@ def _spread(graph: Graph, labels: Labels) -> Labels:
         edges = links[ring].tocoo()
         has_label = labels[edges.col] >= 0
         entries = edges.data[has_label], (edges.row[has_label], labels[edges.col[has_label]])
-        support = sp.csr_array(entries, (len(ring), count))
-        reached = np.diff(support.indptr) > 0
-        labels[ring[reached]] = support.argmax(axis=1)[reached]
+        labels[ring] = heaviest_columns(sp.csr_array(entries, (len(ring), count)))
+        reached = labels[ring] >= 0
         ring = np.unique(edges.col[reached[edges.row]])
         ring = ring[labels[ring] < 0]
     return labels

@@ -17,6 +17,7 @@ from eigencut.compute.types import Floats, Hashes, Indices, Labels, Mask, Matrix
 from eigencut.neighbors.cell_index import CellIndex
 from eigencut.neighbors.dense_search import Neighbours
 from eigencut.neighbors.projection import FARTHEST, Projection
+from eigencut.neighbors.selection import least_in_rows
 from eigencut.neighbors.shortcuts import PointShortcuts
 from eigencut.neighbors.sparse_search import InvertedIndex, csr_parts
 from eigencut.neighbors.sparse_shortcuts import SparseShortcuts
@@ -234,8 +235,10 @@ class KnownRows:
 
     @classmethod
     def of(cls, keys: Hashes, nodes: Indices) -> Self:
-        order = np.argsort(keys, kind="stable")
-        return cls(keys[order], nodes[order].astype(np.int32))
+        """Rows that are the same take the node of the first."""
+        order = np.argsort(keys)  # a stable sort takes several times as long
+        runs = np.flatnonzero(np.append(True, np.diff(keys := keys[order]) > 0)[: len(keys)])
+        return cls(keys[runs], nodes[np.minimum.reduceat(order, runs)].astype(np.int32))
 
     def among(self, keys: Hashes) -> tuple[Indices, Indices]:
         """The places of the keys that are known, and their nodes."""
@@ -335,14 +338,8 @@ def smallest_in_rows(rows: Matrix, count: int) -> Neighbours:
     if not sp.issparse(rows):  # its zeros are values too
         columns, starts = np.indices(rows.shape)[1], np.arange(len(rows) + 1) * rows.shape[1]
         rows = sp.csr_array((rows.ravel().astype(float), columns.ravel(), starts), rows.shape)
-    row = np.arange(rows.shape[0]).repeat(np.diff(rows.indptr))
-    order = np.lexsort((rows.data, row))
-    place = np.arange(len(order)) - rows.indptr[row]
-    kept = place < count
-    found = Neighbours.none(rows.shape[0], count)
-    found.index[row[kept], place[kept]] = rows.indices[order[kept]]
-    found.squared[row[kept], place[kept]] = np.minimum(rows.data[order[kept]], FARTHEST**2)
-    return found
+    index, values = least_in_rows(rows, count)
+    return Neighbours(index, np.where(index < 0, np.inf, values.clip(max=FARTHEST**2)).astype("f4"))
 
 
 @dataclass(frozen=True)

@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from eigencut.compute.errors import InputError, Parameter, PythonOnly, RowNumbers
 from eigencut.compute.types import Floats, Indices, Labels, Sparse
 from eigencut.graph.knowledge import Knowledge
+from eigencut.neighbors.selection import heaviest_columns
 
 # Colouring is NP-hard, so the search gives up after this many steps back.
 MOST_RETREATS = 20_000
@@ -77,7 +78,7 @@ class Constraints:
     def violations(self, labels: Labels) -> float:
         """The known rows outside their group's cluster, and those of groups that wrongly share."""
         table = self.table(labels)
-        homes, held = table.argmax(axis=1), table.max(axis=1).toarray().ravel()
+        homes, held = heaviest_columns(table), table.max(axis=1).toarray().ravel()
         one, other = self.conflicts.nonzero()
         yields = (homes[one] == homes[other]) & (
             (held[one] - held[other]) * len(held) < one - other

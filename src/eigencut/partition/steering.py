@@ -97,8 +97,7 @@ def _spread(graph: Graph, sources: Floats) -> Floats:
     walk = Graph(graph.starts, graph.targets, graph.weights, graph.degree, mass, 0 * mass)
     reached, spare = aligned_zeros(*sources.shape), aligned_zeros(*sources.shape)
     for _ in range(STEPS):
-        spare[:] = sources
-        laplacian_step(walk, reached, spare, (-KEPT, KEPT, 1.0))
+        laplacian_step(walk, reached, spare, (-KEPT, KEPT, 1.0), added=sources)
         reached, spare = spare, reached
     reached = reached[:, : np.flatnonzero(sources.any(axis=0)).max() + 1].clip(0)
     reached /= reached.sum(axis=0) + 1e-30
