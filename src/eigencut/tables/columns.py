@@ -93,7 +93,10 @@ def _cleaned(table: Table, name: str, kind: Kind) -> pl.Series:
         raise ValueError(f"Column {name!r} holds {cells.dtype} values, which cannot be clustered.")
     text = cells.cast(pl.String)
     if kind == "text":
-        return text.str.normalize("NFKC").set(is_missing(text), None)
+        text = text.set(is_missing(text), None)
+        # Normalising is slow, and changes nothing in ASCII.
+        others = (text.str.len_bytes() > text.str.len_chars()).arg_true()
+        return text.scatter(others, text[others].str.normalize("NFKC"))
     # Each spelling is cleaned once, however many rows have it.
     spellings = text.unique(maintain_order=True)
     levels = spellings.to_frame().select_seq(_LEVEL).to_series()

@@ -95,4 +95,4 @@ def encode_text(encoding: Encoding, values: pl.Series) -> Any:
     from eigencut.tables.tfidf import Vocabulary
 
     vocabulary = Vocabulary(encoding.levels, encoding.idf, encoding.whole_words)
-    return vocabulary.encode(values.fill_null("").to_list()) * encoding.weight
+    return vocabulary.encode(values) * encoding.weight

@@ -176,7 +176,7 @@ def _described_text(column: Column) -> tuple[Any, np.ndarray] | None:
     """Its tf-idf and terms, or None if no two rows share a word."""
     from eigencut.tables.tfidf import Vocabulary
 
-    texts = column.values.fill_null("").to_list()
+    texts = column.values.fill_null("")
     try:
         vocabulary = Vocabulary.learn(texts[:: len(texts) // _VOCABULARY_ROWS + 1], column.name)
     except ValueError:

@@ -6,14 +6,22 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from itertools import groupby
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
+import polars as pl
 from scipy import sparse
-from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+
+from eigencut.compute.threads import map_blocks
+from eigencut.compute.types import Sparse
+
+Result = TypeVar("Result")
 
 # Rarer terms add little but width.
 _MAX_TERMS = 50_000
+# Each block costs a pass over the terms, so it has about as many texts.
+_BLOCK_TEXTS = 2**15
 # Chinese and Japanese have no spaces, so each of their characters is a term.
 _IDEOGRAPHS = r"\u3040-\u30ff\u3400-\u9fff"
 # Nor have Thai, Lao, Burmese and Khmer, whose terms are pairs of letters.
@@ -31,20 +39,54 @@ class Vocabulary:
     whole_words: bool = True
 
     @classmethod
-    def learn(cls, texts: list[str], name: str) -> "Vocabulary":
-        # A term in only one text cannot link it to another.
-        vectorizer = _vectorizer(_terms, min_df=2, max_features=_MAX_TERMS, stop_words="english")
+    def learn(cls, texts: pl.Series, name: str) -> "Vocabulary":
+        texts, counter = texts.drop_nulls(), _counter(_terms, stop_words="english")
         try:
-            vectorizer.fit(texts)
-        except ValueError:
-            raise ValueError(f"No two rows of column {name!r} share a word.") from None
-        return cls(vectorizer.get_feature_names_out().astype(str), vectorizer.idf_)
+            totals = _counted(texts, counter, lambda part: (part.sum(0), (part > 0).sum(0)))
+            uses, in_texts = np.sum(totals, axis=0)
+        except ValueError:  # there are only stop words
+            uses = in_texts = np.zeros(0)
+        # A term in only one text cannot link it to another.
+        shared = np.flatnonzero(in_texts > 1)
+        if not len(shared):
+            raise ValueError(f"No two rows of column {name!r} share a word.")
+        kept = np.sort(shared[np.argsort(-uses[shared], kind="stable")[:_MAX_TERMS]])
+        idf = np.log(np.float32(len(texts) + 1) / (in_texts[kept] + 1).astype(np.float32)) + 1
+        return cls(counter.get_feature_names_out()[kept].astype(str), idf)
 
-    def encode(self, texts: list[str]) -> Any:
+    def encode(self, texts: pl.Series) -> Sparse:
         split = _terms if self.whole_words else _BROKEN_WORD.findall
-        vectorizer = _vectorizer(split, vocabulary=self.terms.tolist())
-        vectorizer.idf_ = self.idf
-        return sparse.csr_array(vectorizer.transform(texts))
+        weighting = TfidfTransformer(sublinear_tf=True)
+        weighting.idf_ = self.idf
+
+        def weighted(counts: Sparse) -> Sparse:
+            return sparse.csr_array(weighting.transform(counts.sorted_indices(), copy=False))
+
+        counter = _counter(split, vocabulary=self.terms.tolist())
+        return sparse.vstack(_counted(texts.fill_null(""), counter, weighted), "csr")
+
+
+def _counted(texts: pl.Series, counter: Any, of_counts: Callable[[Sparse], Result]) -> list[Result]:
+    """`of_counts` of each block's texts by terms.
+
+    No term holds a space. So Polars splits the texts there, and Python reads each distinct piece
+    once, which is several times quicker than reading every text.
+    """
+    split = texts.cast(pl.String).to_frame().lazy().select(pl.first().str.split(" "))
+    distinct = split.select(pl.first().explode().unique()).collect().to_series()
+    pieces = split.cast(pl.List(pl.Enum(distinct))).collect().to_series()
+    terms_of_piece = sparse.csr_array(counter.fit_transform(distinct))
+
+    def of_block(rows: slice) -> Result:
+        block = pieces[rows]
+        codes = block.explode().to_physical().to_numpy().astype(np.int32)
+        starts = np.append(0, block.list.len().cum_sum()).astype(np.int32)
+        parts = np.ones(len(codes), np.float32), codes, starts
+        return of_counts(
+            sparse.csr_array(parts, (len(block), terms_of_piece.shape[0])) @ terms_of_piece
+        )
+
+    return map_blocks(of_block, len(pieces), _BLOCK_TEXTS)
 
 
 def _terms(text: str) -> list[str]:
@@ -65,7 +107,5 @@ def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
     return re.compile(word), re.compile(rf"(?=((?:(?=\w)[{_UNSPACED}][{marks}]*){{2}}))")
 
 
-def _vectorizer(split: Callable[[str], list[str]], **options: Any) -> Any:
-    return TfidfVectorizer(
-        tokenizer=split, token_pattern=None, sublinear_tf=True, dtype=np.float32, **options
-    )
+def _counter(split: Callable[[str], list[str]], **options: Any) -> Any:
+    return CountVectorizer(tokenizer=split, token_pattern=None, dtype=np.float32, **options)

@@ -181,7 +181,7 @@ def _vector(column: Column, size: float | None) -> tuple[Encoding, Treatment]:
 def _text(column: Column, size: float | None) -> tuple[Encoding, Treatment]:
     from eigencut.tables.tfidf import Vocabulary
 
-    words = Vocabulary.learn(column.values.drop_nulls().to_list(), column.name)
+    words = Vocabulary.learn(column.values, column.name)
     encoding = Encoding(
         column.name, "text", size or 1.0, levels=words.terms, idf=words.idf, whole_words=True
     )
