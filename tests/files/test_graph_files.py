@@ -5,7 +5,9 @@ import sys
 
 import igraph
 import networkx as nx
+import numpy as np
 import pytest
+import scipy.sparse as sp
 
 from eigencut.io.reading import read
 from eigencut.tables.dataset import ReadOptions
@@ -67,3 +69,24 @@ def test_an_edge_list_without_graph_gets_advice(tmp_path):
     edges = "".join(f"{node}\t{(node * 7) % 30}\n" for node in range(30))
     (tmp_path / "links.txt").write_text("# FromNodeId\tToNodeId\n" + edges)
     assert "add --graph" in cluster(tmp_path / "links.txt").stderr
+
+
+def test_a_long_edge_list_numbers_its_nodes_by_first_mention_however_they_are_spelt(tmp_path):
+    rng = np.random.default_rng(0)
+    ends = rng.integers(10_000, size=(30_000, 2))
+    spellings = ["é{}", " é{}", "e\u0301{} "]
+    cells = [[rng.choice(spellings).format(node) for node in edge] for edge in ends]
+    (tmp_path / "a.csv").write_text("\n".join(map(",".join, [["from", "to"], *cells])), "utf-8")
+    graph = read(tmp_path / "a.csv", ReadOptions(graph=True))
+    number = {node: at for at, node in enumerate(dict.fromkeys(ends.ravel()))}
+    assert graph.identity["node"].to_list() == [f"é{node}" for node in number]
+    one_way = sp.csr_array(
+        (np.ones(len(ends)), np.vectorize(number.get)(ends).T), graph.values.shape
+    )
+    assert not (graph.values != one_way + one_way.T).nnz
+
+
+def test_the_first_edge_with_an_empty_end_is_named(tmp_path):
+    (tmp_path / "a.csv").write_text("from,to\na,b\nb, \n,c\n")
+    with pytest.raises(ValueError, match=r"Row 3.*'to'.* is empty"):
+        read(tmp_path / "a.csv", ReadOptions(graph=True))

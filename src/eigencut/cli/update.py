@@ -66,6 +66,8 @@ def _enlarged_graph(dataset: Dataset, model: Any) -> tuple[Dataset, Features]:
     if isinstance(dataset, Matrix) and "node" in dataset.identity:
         import polars as pl
 
+        from eigencut.io.numbering import numbered
+
         names = node_names(dataset)
         if known is None:
             if names.tolist() != list(map(str, range(len(names)))):
@@ -74,15 +76,17 @@ def _enlarged_graph(dataset: Dataset, model: Any) -> tuple[Dataset, Features]:
                     "Give the enlarged graph as a matrix, with the model's nodes first."
                 )
             known = names
-        if len(missing := np.setdiff1d(known, names)):
+        (numbers,), _ = numbered(pl.concat([pl.Series(known), pl.Series(names)]))
+        earlier, places = np.split(numbers, [len(known)])
+        if len(missing := known[~np.isin(earlier, places)]):
             raise ValueError(
                 f"The file lacks {counted(len(missing), 'node')} of the model's, such as "
                 f"{missing[0]}. To update a graph's model, give the whole enlarged graph."
             )
-        place = {name: at for at, name in enumerate(known)}
-        order = np.argsort([place.get(name, len(known)) for name in names], kind="stable")
-        identity = {key: pl.Series(column)[order] for key, column in dataset.identity.items()}
-        dataset = replace(dataset, values=dataset.values[order][:, order], identity=identity)
+        if (np.diff(places) < 0).any():
+            order = np.argsort(places, kind="stable")
+            identity = {key: pl.Series(column)[order] for key, column in dataset.identity.items()}
+            dataset = replace(dataset, values=dataset.values[order][:, order], identity=identity)
         options = ColumnOptions(tuple(recipe.get("edge_columns", ())))
     features = learn_features(dataset, options)
     if isinstance(dataset, Annotated):

@@ -7,12 +7,14 @@ import polars as pl
 from scipy import sparse
 
 from eigencut.compute.errors import InputError, Parameter
+from eigencut.compute.types import Indices
 from eigencut.io.adjacency import (
     find_adjacency_header,
     graph_from_adjacency,
     looks_like_adjacency,
 )
 from eigencut.io.header import Start, Top, find_header, unclear_header
+from eigencut.io.numbering import numbered
 from eigencut.tables.columns import is_numeric
 from eigencut.tables.dataset import EXCLUDE, Matrix, Table
 from eigencut.tables.names import canonical, find_columns
@@ -46,8 +48,9 @@ def _has_named_ends(names: Iterable[str]) -> bool:
 
 def _recurs(grid: pl.DataFrame, row: int) -> bool:
     """Whether a name in the row is also a node further down."""
-    ends = pl.concat(grid[row + 1 :, :2].get_columns()).str.strip_chars()
-    return ends.is_in([name.strip() for name in grid.row(row)[:2] if name]).any()
+    names = [name.strip() for name in grid.row(row)[:2] if name]
+    recurs = pl.any_horizontal(pl.all().str.strip_chars().is_in(names)).any()
+    return bool(grid[row + 1 :, :2].lazy().select(recurs).collect().item())
 
 
 def could_be_edges(cells: pl.DataFrame) -> bool:
@@ -64,17 +67,12 @@ def graph_from_table(table: Table, columns: tuple[str, ...]) -> Matrix:
         return graph_from_adjacency(table)
     source, target, *weight = _edge_columns(table, columns)
     n_edges = table.cells.height
-    ends = pl.concat([_node_names(table, source), _node_names(table, target)])
-    # Nodes are numbered as the file first mentions them.
-    nodes = ends.gather(np.arange(2 * n_edges).reshape(2, -1).T.ravel()).unique(maintain_order=True)
-    numbers = ends.cast(pl.Enum(nodes)).to_physical().to_numpy()
-    weights = _weights(table, weight[0]) if weight else np.ones(n_edges)
-    edges = sparse.coo_array(
-        (weights, (numbers[:n_edges], numbers[n_edges:])), shape=(len(nodes), len(nodes))
-    )
+    nodes, ends = _numbered_ends(table, [source, target])
+    weights = _weights(table, weight[0]) if weight else np.ones(n_edges, np.float32)
+    edges = sparse.csr_array((weights, ends), shape=(len(nodes), len(nodes)))
     weighting = f"weighted by {weight[0]!r}" if weight else "unweighted"
     note = f"Read {n_edges:,} edges from {source!r} to {target!r}, {weighting}."
-    return Matrix((edges + edges.T).tocsr(), True, {"node": nodes}, (*table.notes, note))
+    return Matrix(edges + edges.T, True, {"node": nodes}, (*table.notes, note))
 
 
 def _edge_columns(table: Table, columns: tuple[str, ...]) -> list[str]:
@@ -99,18 +97,25 @@ def _edge_columns(table: Table, columns: tuple[str, ...]) -> list[str]:
     return chosen
 
 
-def _node_names(table: Table, column: str) -> pl.Series:
-    cells = table.cells[column]
-    names = cells.cast(pl.String).str.strip_chars().str.normalize("NFC")
-    if cells.dtype.is_float():
-        # Or 7.0 in this column and 7 in the other would be two nodes.
-        names = names.str.strip_suffix(".0")
-    unnamed = (names.fill_null("") == "").arg_true()
-    if len(unnamed):
+def _numbered_ends(table: Table, columns: list[str]) -> tuple[pl.Series, tuple[Indices, ...]]:
+    """The nodes' names, as the file first mentions them, and each edge's two nodes."""
+    cells = [_as_text(table.cells[column]) for column in columns]
+    ends, firsts = numbered(*cells)
+    # Each spelling is tidied once, however many edges it has.
+    names = pl.concat(cells).gather(firsts).str.strip_chars().str.normalize("NFC")
+    if (empty := names.index_of("")) is not None:
+        side, row = divmod(int(firsts[empty]), table.cells.height)
         raise ValueError(
-            f"{table.place(unnamed[0], column)} is empty, but an edge needs two nodes."
+            f"{table.place(row, columns[side])} is empty, but an edge needs two nodes."
         )
-    return names.alias("node")
+    (nodes,), kept = numbered(names)
+    return names.gather(kept), tuple(ends if len(kept) == len(names) else nodes[ends])
+
+
+def _as_text(cells: pl.Series) -> pl.Series:
+    names = cells.cast(pl.String).fill_null("").alias("node")
+    # Or 7.0 in this column and 7 in the other would be two nodes.
+    return names.str.strip_suffix(".0") if cells.dtype.is_float() else names
 
 
 def _weights(table: Table, column: str) -> np.ndarray:

@@ -95,7 +95,8 @@ def _blank_rows(grid: pl.DataFrame) -> pl.Series:
     for column in grid.iter_columns():
         if rows.is_empty():
             break
-        rows = rows.filter(~column.gather(rows).str.contains(r"\S").fill_null(False))
+        cells = column if len(rows) == len(column) else column.gather(rows)
+        rows = rows.filter(~cells.str.contains(r"\S").fill_null(False))
     return pl.repeat(False, grid.height, eager=True).scatter(rows, True)
 
 
