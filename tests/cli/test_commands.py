@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 import anndata
+import networkx as nx
 import numpy as np
 import openpyxl
 import polars as pl
@@ -204,6 +205,12 @@ def test_single_cells(run):
     result = pl.read_csv("out.csv")
     assert result.columns == ["cell", "donor", "cluster", "confidence"]
     assert recovers(result["cluster"])
+    assert "--graph needs a neighbour graph" in run("cluster cells.h5ad --graph", 1)
+
+
+def test_columns_of_a_graph_file_are_refused_rather_than_ignored(run):
+    nx.write_gml(nx.karate_club_graph(), "club.gml")
+    assert "--columns is for tables" in run("cluster club.gml --columns a,b,calls", 1)
 
 
 @pytest.mark.parametrize(

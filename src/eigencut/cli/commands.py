@@ -15,6 +15,7 @@ from eigencut.cli.terminal import print_outcome
 from eigencut.cli.wording import in_option_terms
 from eigencut.compute.extras import needs_extra
 from eigencut.compute.progress import stage
+from eigencut.sources.formats import format_of
 from eigencut.tables.dataset import ColumnOptions
 
 
@@ -22,6 +23,10 @@ def run_cluster(job: Job, columns: ColumnOptions, method: MethodChoice) -> None:
     destinations, seconds = job.destinations, job.seconds
     with job.running():
         _check_levels(destinations.levels, method.parameters["n_clusters"])
+        if columns.columns and format_of(job.source) in ("gml", "graphml"):
+            raise ValueError(
+                "--columns is for tables. GML and GraphML name their own ends and weights."
+            )
         if destinations.report:
             with needs_extra("cli", "--report"):
                 from eigencut.cli.report import write_report
@@ -29,6 +34,8 @@ def run_cluster(job: Job, columns: ColumnOptions, method: MethodChoice) -> None:
         with stage("preparing columns", seconds):
             known = None if columns.known is None else known_rows(dataset, columns.known)
             features = job.placed(learn_features(dataset, columns))
+        if job.reading.graph and not features.is_graph:
+            raise ValueError(f"--graph needs a neighbour graph in {job.source}, and no --use-rep.")
         model = method.for_table(columns) if features.table else method.estimator(features.is_graph)
         with stage("clustering", seconds), in_option_terms(partial(row_name, dataset)):
             labels = gathered(model.fit(features.input, known_labels=known).labels_)
