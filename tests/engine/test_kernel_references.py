@@ -16,11 +16,13 @@ from eigencut.graph.graph import Graph, components, contract, tight_groups
 from eigencut.model import membership
 from eigencut.neighbors.dense_search import exact_neighbours
 from eigencut.neighbors.projection import fit_projection
-from eigencut.neighbors.selection import group_count, select_least
+from eigencut.neighbors.selection import group_count, heaviest_columns, least_in_rows, select_least
+from eigencut.neighbors.spaces import KnownRows
 from eigencut.neighbors.sparse_search import InvertedIndex
 from eigencut.partition import moves
 from eigencut.partition.field import Field
 from eigencut.partition.linkage import SpanningTree
+from eigencut.sources.rows import look_up
 
 PENALTY = 0.5
 
@@ -206,3 +208,46 @@ def test_symmetric_graph(rng, monkeypatch):
     links = affinity.symmetric_graph(found.index, found.squared, node_weights)
     np.testing.assert_allclose(links.toarray(), one_way + one_way.T, rtol=1e-5)
     assert links.nnz == np.count_nonzero(one_way + one_way.T)
+
+
+@pytest.mark.parametrize("share", [0, 0.3, 1])
+def test_links_among_some_nodes_are_scipys(rng, share, monkeypatch):
+    monkeypatch.setattr("eigencut.compute.threads.BLOCK_WORK", 1000)
+    graph = random_graph(rng)
+    mask = rng.random(len(graph)) < share
+    for keep in (mask, np.flatnonzero(mask)):
+        expected = graph.adjacency()[keep][:, keep]
+        np.testing.assert_array_equal(graph.links_among(keep).toarray(), expected.toarray())
+
+
+@pytest.mark.parametrize("count", [0, 1, 4, 30])
+def test_least_in_rows_is_a_stable_sort_of_the_stored_values(rng, count):
+    dense = rng.integers(-3, 4, (40, 20)) * (rng.random((40, 20)) < rng.random((40, 1)))
+    columns, values = least_in_rows(sp.csr_array(dense), count)
+    stored = np.pad(np.where(dense, dense, np.inf), [(0, 0), (0, 10)], constant_values=np.inf)
+    order = np.argsort(stored, axis=1, kind="stable")[:, :count]
+    np.testing.assert_array_equal(values, np.take_along_axis(stored, order, 1))
+    np.testing.assert_array_equal(columns, np.where(np.isinf(values), -1, order))
+
+
+def test_heaviest_columns_are_the_first_of_ties_and_none_for_no_weight(rng):
+    dense = rng.integers(3, size=(60, 3))
+    expected = np.where(dense.any(axis=1), dense.argmax(axis=1), -1)
+    np.testing.assert_array_equal(heaviest_columns(sp.csr_array(dense)), expected)
+
+
+def test_known_rows_that_are_the_same_find_the_first_ones_node(rng):
+    keys = rng.integers(300, size=1000).astype(np.uint64)
+    asked = np.arange(320, dtype=np.uint64)[::-1]
+    places, nodes = KnownRows.of(keys, np.arange(1000)).among(asked)
+    firsts = dict(zip(*np.unique(keys, return_index=True), strict=True))
+    assert dict(zip(asked[places], nodes, strict=True)) == firsts
+
+
+@pytest.mark.parametrize("shape", [(50,), (50, 3)])
+def test_look_up_is_indexing_even_in_place_on_a_view(rng, shape):
+    table = rng.integers(99, size=shape).astype(np.int32)
+    places = rng.integers(-1, 50, (20, 8)).astype(np.int32)[:, ::2]
+    expected = table[places]
+    found = look_up(table, places, places if table.ndim == 1 else None)
+    np.testing.assert_array_equal(found, expected)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from eigencut.compute.types import Labels
-from eigencut.graph.graph import Graph
+from eigencut.graph.graph import Graph, contract
 
 
 def modularity(graph: Graph, labels: Labels) -> float:
@@ -11,5 +11,5 @@ def modularity(graph: Graph, labels: Labels) -> float:
     volumes = np.bincount(labels, graph.degree)
     if not (total := volumes.sum()):
         return 0.0
-    inside = graph.weights[labels[graph.sources()] == labels[graph.targets]].sum(dtype=np.float64)
+    inside = total - contract(graph, labels).degree.sum()
     return float(inside / total - np.square(volumes / total).sum())

@@ -5,7 +5,9 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 
+from eigencut.compute.threads import fill_blocks, rows_per_block
 from eigencut.compute.types import Floats, Indices, Labels, Matrix
 from eigencut.eigen.multilevel import Spectrum
 from eigencut.graph.graph import contract
@@ -20,7 +22,9 @@ from eigencut.model.labelling import (
 )
 from eigencut.model.probability import Probabilities
 from eigencut.model.remoteness import Fence
+from eigencut.neighbors.distances import group_by
 from eigencut.neighbors.kmeans import group_means, group_totals
+from eigencut.neighbors.selection import least_in_rows
 from eigencut.neighbors.spaces import DenseSpace
 from eigencut.partition.constraints import Constraints
 from eigencut.partition.jury import Jury
@@ -187,21 +191,31 @@ class Model:
         graph, sizes = self.network.graph, self.cluster_sizes
         cuts, volumes = contract(graph, self.labels).degree, np.bincount(self.labels, graph.degree)
         conductance = cuts / np.maximum(np.minimum(volumes, volumes.sum() - volumes), 1e-300)
-        # Typical nodes are those nearest to their cluster's mean in the embedding.
-        points = self.spectrum.vectors * np.sqrt(graph.mass.sum(), dtype=np.float32)
-        offsets = points - group_means(points, graph.mass, self.labels)[self.labels]
-        order = np.lexsort((np.einsum("ij,ij->i", offsets, offsets), self.labels))
-        members = np.split(self.network.rows[order], np.bincount(self.labels).cumsum()[:-1])
+        typical = _nearest_to_means(self.spectrum.vectors, graph.mass, self.labels)
+        members = [self.network.rows[nodes[nodes >= 0]] for nodes in typical]
         return [
             {
                 "cluster": cluster,
                 "size": int(size) if size.is_integer() else float(size),
                 "conductance": float(conductance[cluster]),
                 "stability": float(self.stability[cluster]),
-                "typical_rows": members[cluster][:TYPICAL_ROWS].tolist(),
+                "typical_rows": members[cluster].tolist(),
             }
             for cluster, size in enumerate(sizes)
         ]
+
+
+def _nearest_to_means(vectors: Floats, mass: Floats, labels: Labels) -> Indices:
+    """Each cluster's typical nodes, and then -1."""
+    means, scale = group_means(vectors, mass, labels), np.sqrt(mass.sum(), dtype=np.float32)
+
+    def squared_offsets(rows: slice) -> Floats:
+        offsets = (vectors[rows] - means[labels[rows]]) * scale
+        return np.einsum("ij,ij->i", offsets, offsets)
+
+    squared = fill_blocks(squared_offsets, len(labels), rows_per_block(16 * vectors.shape[1]))
+    members, starts = group_by(labels, len(means))
+    return least_in_rows(sp.csr_array((squared[members], members, starts)), TYPICAL_ROWS)[0]
 
 
 @dataclass(frozen=True)

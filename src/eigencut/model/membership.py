@@ -6,6 +6,7 @@ from eigencut.compute.jit import kernel
 from eigencut.compute.types import Floats, Indices, Labels, Mask
 from eigencut.graph.graph import Graph, contract
 from eigencut.neighbors.dense_search import Neighbours
+from eigencut.sources.rows import look_up
 
 # Nodes that a row's embedding and confidence are averaged over.
 NEARBY = 8
@@ -30,7 +31,8 @@ def anchors(found: Neighbours, labels: Labels, power: int) -> Indices:
     if found.index.shape[1] == 1:
         return found.index[:, 0]
     chosen = np.empty(len(found.index), np.int32)
-    _vote(np.ascontiguousarray(found.index), closeness(found) ** power, labels[found.index], chosen)
+    index = np.ascontiguousarray(found.index)
+    _vote(index, closeness(found) ** power, look_up(labels, index), chosen)
     return chosen
 
 
@@ -92,7 +94,7 @@ def confidence(
 ) -> Floats:
     """The certainty of the nearby nodes that share the anchor's label, fading with distance."""
     exists = found.index >= 0
-    agrees = exists & (labels[found.index] == labels[anchor][:, None])
+    agrees = exists & (look_up(labels, found.index) == labels[anchor][:, None])
     pull = exists.astype(np.float32)
     if spacing is not None:
         # Nodes far beyond the nearest, as another cluster's are for a tiny one, have no say.
@@ -100,5 +102,5 @@ def confidence(
         with np.errstate(invalid="ignore", over="ignore"):
             pull = np.nan_to_num(np.exp((found.squared[:, :1] - found.squared) / reach))
             fading = 1 / (1 + np.square(found.squared[:, 0] / reach[:, 0]))
-    share = (pull * agrees * certain[found.index]).sum(1) / np.maximum(pull.sum(1), 1)
+    share = (pull * agrees * look_up(certain, found.index)).sum(1) / np.maximum(pull.sum(1), 1)
     return (share if spacing is None else share * fading).astype(np.float32)

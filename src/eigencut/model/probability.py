@@ -10,13 +10,14 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.special import softmax
 
-from eigencut.compute.threads import fill_blocks, rows_per_block
+from eigencut.compute.threads import fill_blocks, map_blocks, rows_per_block
 from eigencut.compute.types import Floats, Indices, Labels, Matrix, Sparse
 from eigencut.graph.affinity import directed_graph
 from eigencut.graph.graph import Graph
 from eigencut.model import membership
 from eigencut.model.labelling import anchors_beside
 from eigencut.model.revision import principal_axes
+from eigencut.neighbors.selection import least_in_rows
 from eigencut.neighbors.spaces import DenseSpace, Space
 from eigencut.partition.gaussians import Mixture, fit_mixture
 from eigencut.partition.jury import Jury
@@ -111,13 +112,20 @@ class Probabilities:
         labels, count = label_of_anchor[:-1], len(cluster_sizes)
         votes = jury.votes(labels, nodes.rows) if jury else one_hot(labels, count)
         degree = nodes.graph.degree
-        moving = FROM_NEIGHBOURS * (degree > 0)
-        step = sp.diags_array(moving / np.where(degree > 0, degree, 1)) @ nodes.graph.adjacency()
-        votes = step @ votes + sp.diags_array(1 - moving) @ votes
-        votes = sp.vstack([votes, sp.csr_array(cluster_sizes[None] / cluster_sizes.sum())], "csr")
-        first, overlap = label_of_anchor.clip(0), None
-        clusters, shares = _likeliest(votes, first)
-        votes, own = directed_graph(clusters, shares, count), shares[:, 0].copy()
+        moving, links = FROM_NEIGHBOURS * (degree > 0), nodes.graph.adjacency()
+        per_weight, first = moving / np.where(degree > 0, degree, 1), label_of_anchor.clip(0)
+        work = 32 * (links.nnz / len(labels) + LIKELIEST)
+
+        def of_nodes(rows: slice) -> tuple[Indices, Floats]:
+            near = sp.diags_array(per_weight[rows]) @ (links[rows] @ votes)
+            return _likeliest(near + sp.diags_array(1 - moving[rows]) @ votes[rows], first[rows])
+
+        parts = map_blocks(of_nodes, len(labels), rows_per_block(work))
+        parts.append(
+            _likeliest(sp.csr_array(cluster_sizes[None] / cluster_sizes.sum()), first[-1:])
+        )
+        clusters, shares = map(np.vstack, zip(*parts, strict=True))
+        votes, own, overlap = directed_graph(clusters, shares, count), shares[:, 0].copy(), None
         if nodes.points is not None and 1 < count <= MIXTURE_CLUSTERS:
             overlap = Overlap.of(nodes.points, nodes.rows, nodes.graph, labels)
             chances = overlap.blended(votes[:-1], nodes.points, labels)
@@ -134,11 +142,15 @@ class Probabilities:
         def packed(block: Matrix) -> Floats:
             found = space.search(block, max(membership.NEARBY, space.voters), backend)
             anchors = anchors_beside(found, space, backend, voting, block)
-            index = np.column_stack([found.index, anchors]) % len(labels)
+            index = np.column_stack([found.index, anchors])
+            index += (index < 0) * np.int32(len(labels))
             pull = membership.closeness(found)
             # A row with no nearby nodes has only its anchor.
             pull = np.column_stack([pull, found.index.max(axis=1) < 0])
-            chances = sp.csr_array(directed_graph(index, pull, len(labels)) @ votes)
+            # A row that lies on a node needs no other's votes.
+            nearby = directed_graph(index, pull * (pull > NEGLIGIBLE**2), len(labels))
+            nearby.eliminate_zeros()
+            chances = sp.csr_array(nearby @ votes)
             powers = SHARPENING + (1 - SHARPENING) * pull.max(axis=1)
             chances.data **= powers.repeat(np.diff(chances.indptr))
             chances = sp.diags_array(1 / chances.sum(axis=1).clip(1e-30)) @ chances
@@ -173,16 +185,17 @@ def _likeliest(chances: Sparse, first: Labels) -> tuple[Indices, Floats]:
 
     If others are likelier than `first`, it rises just above them: a label is a row's best guess.
     """
-    n_rows, width = chances.shape[0], min(LIKELIEST, chances.shape[1])
-    entries = chances.tocoo()
-    is_first = entries.col == first[entries.row]
-    row, column, value = (part[~is_first] for part in (entries.row, entries.col, entries.data))
-    order = np.lexsort((-value, row))
-    row, column, value = row[order], column[order], value[order]
-    place = np.arange(len(row)) - np.searchsorted(row, np.arange(n_rows))[row] + 1
-    held = place < width
-    clusters, shares = first[:, None].repeat(width, axis=1), np.zeros((n_rows, width), np.float32)
-    clusters[row[held], place[held]], shares[row[held], place[held]] = column[held], value[held]
-    own = np.bincount(entries.row[is_first], entries.data[is_first], n_rows)
+    chances = sp.csr_array(chances)
+    row = np.arange(len(first)).repeat(np.diff(chances.indptr))
+    is_first = chances.indices == first[row]
+    others = np.where(is_first, np.inf, -chances.data), chances.indices, chances.indptr
+    columns, values = least_in_rows(
+        sp.csr_array(others, chances.shape), min(LIKELIEST, chances.shape[1]) - 1
+    )
+    held = values < np.inf
+    clusters = np.column_stack([first, np.where(held, columns, first[:, None])])
+    shares = np.zeros(clusters.shape, np.float32)
+    np.negative(values, shares[:, 1:], where=held)
+    own = np.bincount(row[is_first], chances.data[is_first], len(first))
     shares[:, 0] = np.maximum(own, 1.001 * shares.max(axis=1) + 1e-30)
     return clusters, shares / shares.sum(axis=1, keepdims=True)

@@ -5,7 +5,7 @@ A row that cannot be placed (all zeros under the cosine metric, or with no edges
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import ClassVar, Protocol, Self
 
 import numpy as np
@@ -21,7 +21,7 @@ from eigencut.neighbors.selection import least_in_rows
 from eigencut.neighbors.shortcuts import PointShortcuts
 from eigencut.neighbors.sparse_search import InvertedIndex, csr_parts
 from eigencut.neighbors.sparse_shortcuts import SparseShortcuts
-from eigencut.sources.rows import require_finite
+from eigencut.sources.rows import look_up, require_finite
 
 # Cells searched to place a row. Its label needs a near node, not the very nearest.
 ATTACH_PROBES = 3
@@ -242,9 +242,10 @@ class KnownRows:
 
     def among(self, keys: Hashes) -> tuple[Indices, Indices]:
         """The places of the keys that are known, and their nodes."""
-        place = np.searchsorted(self.keys, keys).clip(max=len(self.keys) - 1)
-        known = np.flatnonzero(self.keys[place] == keys)
-        return known, self.nodes[place[known]]
+        order = np.argsort(keys)  # ascending keys share most of their way through memory
+        place = np.searchsorted(self.keys, keys[order]).clip(max=len(self.keys) - 1)
+        is_known = self.keys[place] == keys[order]
+        return order[is_known], self.nodes[place[is_known]]
 
     def put_first(self, keys: Hashes, found: Neighbours) -> Neighbours:
         known, own = self.among(keys)
@@ -365,6 +366,10 @@ class GraphSpace:
         """A node with no edges is the extreme of the least linked."""
         return degree <= np.quantile(degree, LEAST_LINKED)
 
+    @cached_property
+    def _node_or_none(self) -> Indices:
+        return np.append(self.node_of_column, np.int32(-1))
+
     def locate(self, block: Matrix, backend: Backend) -> Located:
         return Located.after(None, block, lambda rows: self.search(rows, self.voters, backend))
 
@@ -384,7 +389,7 @@ class GraphSpace:
             rows.eliminate_zeros()
             squared.data = self.unit / rows.data
         found = smallest_in_rows(squared, count)
-        found.index[:] = np.where(found.index < 0, -1, self.node_of_column[found.index])
+        look_up(self._node_or_none, found.index, found.index)
         return self.known.put_first(keys, found)
 
 

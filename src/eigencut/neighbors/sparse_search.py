@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from eigencut.compute.jit import kernel
-from eigencut.compute.lanes import WIDTH, load, store
+from eigencut.compute.lanes import WIDTH, load, prefetch, store
 from eigencut.compute.threads import map_blocks
 from eigencut.compute.types import Floats, Indices, Sparse
 from eigencut.neighbors.dense_search import Neighbours
@@ -25,6 +25,16 @@ LEAST_CANDIDATES = 12
 QUERY_BLOCK = 1024
 # Up to this many columns are renumbered through a table of them all, and more by a search.
 TABLE_COLUMNS = 2**22
+# Postings and candidates lie scattered, so their first entries are fetched a few lists ahead.
+LISTS_AHEAD = 3
+ENTRIES_AHEAD = 64
+
+
+@kernel
+def _prefetch_list(indices: Indices, values: Floats, start: int) -> None:
+    for entry in range(start, start + ENTRIES_AHEAD, WIDTH):
+        prefetch(indices, entry)
+        prefetch(values, entry)
 
 
 @kernel
@@ -47,6 +57,8 @@ def _shortlist(
             store(scores, offset, load(lengths, offset))
         read = 0
         for entry in range(starts[query], starts[query + 1]):
+            soon = columns[min(entry + LISTS_AHEAD, len(columns) - 1)]
+            _prefetch_list(posting_rows, posting_values, posting_starts[soon])
             low, high = posting_starts[columns[entry]], posting_starts[columns[entry] + 1]
             twice = np.float32(2) * values[entry]
             for posting in range(np.uint64(low), np.uint64(high)):
@@ -70,12 +82,15 @@ def _measure(
     squared: Floats,
     nearest: Indices,
 ) -> None:
+    listed = nearest.ravel()
     for query in range(len(nearest)):
         length = 0.0
         for entry in range(starts[query], starts[query + 1]):
             spread[columns[entry]] = values[entry]
             length += values[entry] * values[entry]
         for place, row in enumerate(nearest[query]):
+            soon = listed[min(query * nearest.shape[1] + place + LISTS_AHEAD, len(listed) - 1)]
+            _prefetch_list(row_columns, row_values, row_starts[soon])
             if row >= 0:
                 product = np.float32(0)
                 for entry in range(np.uint64(row_starts[row]), np.uint64(row_starts[row + 1])):

@@ -11,6 +11,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.cluster.hierarchy import average
 
+from eigencut.compute.threads import map_each
 from eigencut.compute.types import Floats, Indices, Labels
 from eigencut.graph.graph import Graph, components, contract, members_of, overlay
 from eigencut.neighbors.kmeans import group_means
@@ -170,12 +171,15 @@ def split_down(
     labels, splits, first = labels.copy(), dict[int, Split](), int(labels.max()) + 1
     # Each cluster's split costs its strength, plus the penalty times its imbalance.
     terms, fresh = np.zeros((2, max(count, first))), list(range(first))
+
+    def split_of(cluster: int) -> Split | None:
+        return best_split(nodes, np.flatnonzero(labels == cluster), least_rows)
+
     for new in range(first, count):
-        for cluster in fresh:
-            terms[:, cluster] = np.inf, 0
-            if not may_split(cluster):
-                continue
-            if split := best_split(nodes, np.flatnonzero(labels == cluster), least_rows):
+        terms[0, fresh], terms[1, fresh] = np.inf, 0
+        fresh = list(filter(may_split, fresh))
+        for cluster, split in zip(fresh, map_each(split_of, fresh), strict=True):
+            if split:
                 splits[cluster], terms[:, cluster] = split, (split.strength, split.imbalance)
         if not splits:
             break

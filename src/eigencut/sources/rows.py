@@ -199,13 +199,22 @@ def look_up(table: Array, anchors: Indices, out: Array | None = None) -> Array:
 
     `out` may be `anchors` itself.
     """
-    found = np.empty((len(anchors), *table.shape[1:]), table.dtype) if out is None else out
+    found = np.empty((*anchors.shape, *table.shape[1:]), table.dtype) if out is None else out
 
     def fill(rows: slice) -> None:
-        table.take(anchors[rows].astype(np.intp), 0, found[rows], "wrap")
+        if table.ndim == 1:
+            _gather(table, anchors[rows], found[rows])
+        else:
+            table.take(anchors[rows].astype(np.intp), 0, found[rows], "wrap")
 
     map_blocks(fill, len(anchors), BLOCK_VALUES // 16)
     return found
+
+
+@kernel
+def _gather(table: Array, places: Indices, out: Array) -> None:
+    for at in np.ndindex(places.shape):
+        out[at] = table[places[at]]
 
 
 def is_lazy(values: Any) -> bool:
