@@ -5,9 +5,11 @@ sweep.py                   every table
 sweep.py --only scaling    one of them
 """
 
+import io
 import tempfile
 import time
 import tracemalloc
+from contextlib import redirect_stderr, redirect_stdout
 from copy import copy
 from functools import partial
 from pathlib import Path
@@ -17,10 +19,12 @@ from methods import METHODS
 from sklearn.base import clone
 from sklearn.manifold import SpectralEmbedding
 from sklearn.metrics import adjusted_rand_score
+from sweep_files import FILES, cells_with_components, commands_on, known
 from sweep_inputs import make
 from tables import median_seconds, print_table, print_tables
 
 import eigencut
+from eigencut.cli.app import main
 
 # scikit-learn takes minutes beyond these, and ARPACK, which factorises the graph, sooner.
 MOST_PEER_ROWS = 15_000
@@ -28,6 +32,8 @@ MOST_PEER_CLUSTERS = 100
 MOST_ARPACK_ROWS = 3200
 NEW_ROWS = 100_000
 SIZES_A_DECADE = 6
+LONG_SECONDS = 10
+STEP_SIZES = 1000, 100_000, 1_000_000
 INPUTS = [
     ("float64", 20, 2, 2),
     *(("float64", 10**power, 10, 5) for power in range(2, 8)),
@@ -48,11 +54,11 @@ INPUTS = [
 
 
 def seconds_of(call):
-    """The median of as many calls as fit in about half a second."""
+    """The median of at least three calls after the first, unless that one is very long."""
     start = time.perf_counter()
     call()
     first = time.perf_counter() - start
-    return first if first > 1 else median_seconds(call, int(np.clip(0.5 / first, 3, 15)))
+    return first if first > LONG_SECONDS else median_seconds(call, int(np.clip(0.5 / first, 3, 15)))
 
 
 def solvers_for(X):
@@ -136,12 +142,11 @@ def estimators(options):
 
 def later_steps(model, X, y):
     """The calls that follow a fit, or replace it, by name."""
-    known = np.where(np.arange(len(y)) < 15, y, -1)
     return {
         "Fit": lambda: clone(model).fit(X),
         "Outliers": lambda: clone(model).set_params(outliers=True).fit(X),
         "Least size": lambda: clone(model).set_params(min_cluster_size=20).fit(X),
-        "Known labels": lambda: clone(model).fit(X, known_labels=known),
+        "Known labels": lambda: clone(model).fit(X, known_labels=known(y)),
         "Suggest": lambda: model.suggest(10),
         "Update": lambda: copy(model).partial_fit(X),
         "Recut": lambda: model.recut(25),
@@ -152,26 +157,71 @@ def later_steps(model, X, y):
     }
 
 
-def steps(options):
-    def rows(kind, n_columns):
-        seconds = None
-        for n_rows in (1000, 100_000, 1_000_000):
-            X, y = make("pandas" if kind == "table" else kind, n_rows, n_columns, 5)
-            is_table = kind == "table"
-            model = (
-                eigencut.TableClustering(5, random_state=0) if is_table else default_model(kind, 5)
-            )
-            calls = later_steps(model.fit(X), X, y)
-            before, seconds = seconds, np.array([seconds_of(call) for call in calls.values()])
-            growth = f"{(seconds / before).max():.1f}x" if n_rows == 1_000_000 else ""
-            yield [f"{n_rows:,} {kind}", *cells(seconds, np.nan)[:-2], growth]
+def print_growth(title, inputs):
+    """`inputs` has, by name, what gives the calls to time for a number of rows. None is skipped."""
 
-    inputs = {"float32": 20, "dask": 20, "table": 10, "text": 50_000, "graph": 0}
+    def rows(name, calls_for):
+        seconds = None
+        for n_rows in STEP_SIZES:
+            calls = calls_for(n_rows).values()
+            before, seconds = seconds, np.array([seconds_of(c) if c else np.nan for c in calls])
+            growth = f"{np.nanmax(seconds / before):.1f}x" if n_rows == STEP_SIZES[-1] else ""
+            yield [f"{n_rows:,} {name}", *cells(seconds, np.nan)[:-2], growth]
+
+    names = next(iter(inputs.values()))(STEP_SIZES[0])
     print_table(
-        "The tree, steering, outliers and updates on 5 clusters, in milliseconds",
-        ["Input", *later_steps(None, None, np.zeros(0)), "Worst growth, 10x rows"],
+        f"{title}, in milliseconds",
+        ["Input", *names, "Worst growth, 10x rows"],
         (row for each in inputs.items() for row in rows(*each)),
     )
+
+
+def steps(options):
+    def calls(kind, n_columns, n_rows):
+        is_table = kind == "table"
+        X, y = make("pandas" if is_table else kind, n_rows, n_columns, 5)
+        model = eigencut.TableClustering(5, random_state=0) if is_table else default_model(kind, 5)
+        return later_steps(model.fit(X), X, y)
+
+    inputs = {"float32": 20, "dask": 20, "tensor": 20, "table": 10, "text": 50_000, "graph": 0}
+    print_growth(
+        "The tree, steering, outliers and updates on 5 clusters",
+        {kind: partial(calls, kind, n_columns) for kind, n_columns in inputs.items()},
+    )
+
+
+def commands(options):
+    def run(arguments):
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()) as errors:
+            if main(arguments):
+                raise RuntimeError(errors.getvalue())
+
+    def calls(path, n_rows):
+        write, reading, skipped = FILES[path.name]
+        write(n_rows, path)
+        lines = commands_on(path, reading).items()
+        return {name: None if name in skipped else partial(run, line) for name, line in lines}
+
+    with tempfile.TemporaryDirectory() as folder:
+        print_growth(
+            "Commands from file to file, without the start-up that command_line.py times",
+            {name: partial(calls, Path(folder) / name) for name in FILES},
+        )
+
+
+def single_cells(options):
+    def calls(n_rows):
+        adata = cells_with_components(n_rows)
+        spectral = partial(eigencut.tl.spectral, adata)
+        spectral(5, key_added="broad")
+        return {
+            "Fit": partial(spectral, 5),
+            "Levels": partial(spectral, levels=3),
+            "Outliers": partial(spectral, 5, outliers=True),
+            "One cluster again": partial(spectral, 2, restrict_to=("broad", ["0"])),
+        }
+
+    print_growth("tl.spectral on 50 components", {"cells": calls})
 
 
 def peak_bytes(call):
@@ -219,4 +269,6 @@ def scaling(options):
 
 
 if __name__ == "__main__":
-    print_tables(__doc__, [features, estimators, steps, scaling], needs_data=False)
+    print_tables(
+        __doc__, [features, estimators, steps, commands, single_cells, scaling], needs_data=False
+    )

@@ -42,7 +42,7 @@ def edges(n_rows):
     return pl.DataFrame({"source": links.row, "target": links.col})
 
 
-def cells(n_rows):
+def cells_with_components(n_rows):
     X, y = make("float32", n_rows, 50, K)
     obs = pd.DataFrame({"team": known(y)}, [f"cell{row}" for row in range(n_rows)])
     return anndata.AnnData(obs=obs, obsm={"X_pca": X})
@@ -58,7 +58,7 @@ FILES = {
         [],
         ["Known", "Describe"],
     ),
-    "cells.h5ad": (lambda n, path: cells(n).write_h5ad(path), [], ["Describe"]),
+    "cells.h5ad": (lambda n, path: cells_with_components(n).write_h5ad(path), [], ["Describe"]),
     "edges.csv": (
         lambda n, path: edges(n).write_csv(path),
         ["--graph"],

@@ -5,12 +5,14 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import scipy.sparse as sp
+import torch
 from sklearn.feature_extraction.text import TfidfTransformer
 from workloads import communities
 
 CONTAINERS = {
     "pandas": pd.DataFrame,
     "polars": pl.DataFrame,
+    "tensor": torch.from_numpy,
     "dask": lambda X: da.from_array(X, chunks=(len(X) // 8 + 1, -1)),
 }
 
