@@ -205,12 +205,6 @@ def test_single_cells(run):
     result = pl.read_csv("out.csv")
     assert result.columns == ["cell", "donor", "cluster", "confidence"]
     assert recovers(result["cluster"])
-    assert "--graph needs a neighbour graph" in run("cluster cells.h5ad --graph", 1)
-
-
-def test_columns_of_a_graph_file_are_refused_rather_than_ignored(run):
-    nx.write_gml(nx.karate_club_graph(), "club.gml")
-    assert "--columns is for tables" in run("cluster club.gml --columns a,b,calls", 1)
 
 
 @pytest.mark.parametrize(
@@ -233,11 +227,15 @@ def test_columns_of_a_graph_file_are_refused_rather_than_ignored(run):
         ("cluster customers.csv --weight age", "as in income=2"),
         ("cluster customers.csv --exclude age,income,region", "with --columns or --text."),
         ("cluster points.npy --text a", "for tables"),
+        ("cluster club.gml --columns a,b,calls", "--columns is for tables"),
+        ("cluster cells.h5ad --graph", "--graph needs a neighbour graph"),
         ("predict customers.csv customers.csv", "customers.csv"),
     ],
 )
 def test_an_expected_error_is_one_line_and_changes_nothing(capsys, command, cause):
     os.link("customers.csv", "link.csv")
+    nx.write_gml(nx.karate_club_graph(), "club.gml")
+    anndata.AnnData(X).write_h5ad("cells.h5ad")
     before = {path: path.read_bytes() for path in Path().iterdir()}
     assert main(command.split()) != 0
     printed = capsys.readouterr()
