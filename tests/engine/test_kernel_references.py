@@ -12,7 +12,7 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 from eigencut.graph import affinity
-from eigencut.graph.graph import Graph, components, contract, tight_groups
+from eigencut.graph.graph import Graph, components, contract, cut_weights, tight_groups
 from eigencut.model import membership
 from eigencut.neighbors.dense_search import exact_neighbours
 from eigencut.neighbors.projection import fit_projection
@@ -60,6 +60,7 @@ def test_contract(rng):
     np.testing.assert_allclose(coarse.dense(), expected, rtol=1e-6)
     np.testing.assert_allclose(coarse.degree, expected.sum(1), rtol=1e-6)
     np.testing.assert_allclose(coarse.mass, graph.mass @ members)
+    np.testing.assert_allclose(cut_weights(graph, groups), expected.sum(1), rtol=1e-6)
 
 
 def test_tight_groups_are_connected_and_cross_no_weak_edge(rng):

@@ -24,8 +24,9 @@ from eigencut.graph.graph import Graph
 # Edges to look ahead, so that a neighbour's row arrives before it is needed. An edge takes about a
 # nanosecond, and a fetch from beyond the caches over a hundred.
 LOOK_AHEAD = 128
-# Values in a block of the dense products: its copies in float64 then stay in cache.
-DENSE_VALUES = 2**15
+# Values in a block of the dense products. With fewer, threads wait for each other between NumPy's
+# calls; with more, the copies in float64 leave the cache.
+DENSE_VALUES = 2**17
 
 
 @dataclass(frozen=True)

@@ -196,6 +196,29 @@ def contract(graph: Graph, groups: Labels) -> Graph:
 
 
 @kernel
+def _add_leaving(
+    starts: Indices, targets: Indices, weights: Floats, labels: Labels, first: int, out: Floats
+) -> None:
+    for node in range(first, first + len(out)):
+        own, leaving = labels[node], 0.0
+        for edge in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
+            leaving += weights[edge] * (labels[np.uint32(targets[edge])] != own)
+        out[node - first] = leaving
+
+
+def cut_weights(graph: Graph, labels: Labels) -> Floats:
+    """The weight of the edges that leave each cluster."""
+    labels, leaving = labels.astype(np.int32, copy=False), np.empty(len(graph))
+    edges = graph.starts, graph.targets, graph.weights
+    map_blocks(
+        lambda rows: _add_leaving(*edges, labels, rows.start, leaving[rows]),
+        len(graph),
+        rows_per_block(16 * len(graph.targets) / len(graph)),
+    )
+    return group_totals(labels, leaving)
+
+
+@kernel
 def _find_strongest(starts: Indices, weights: Floats, out: Floats) -> None:
     for node in range(len(out)):
         strongest = np.float32(0)

@@ -3,7 +3,7 @@
 import numpy as np
 
 from eigencut.compute.types import Labels
-from eigencut.graph.graph import Graph, contract
+from eigencut.graph.graph import Graph, cut_weights
 
 
 def modularity(graph: Graph, labels: Labels) -> float:
@@ -11,5 +11,5 @@ def modularity(graph: Graph, labels: Labels) -> float:
     volumes = np.bincount(labels, graph.degree)
     if not (total := volumes.sum()):
         return 0.0
-    inside = total - contract(graph, labels).degree.sum()
+    inside = total - cut_weights(graph, labels).sum()
     return float(inside / total - np.square(volumes / total).sum())

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from eigencut.compute.threads import fill_blocks, rows_per_block
 from eigencut.compute.types import Floats, Indices, Labels, Matrix
 from eigencut.eigen.multilevel import Spectrum
-from eigencut.graph.graph import contract
+from eigencut.graph.graph import cut_weights
 from eigencut.graph.network import Network
 from eigencut.model import membership
 from eigencut.model.labelling import (
@@ -189,7 +189,7 @@ class Model:
     def summary(self) -> list[dict[str, Any]]:
         """Each cluster's size, conductance, stability and typical rows."""
         graph, sizes = self.network.graph, self.cluster_sizes
-        cuts, volumes = contract(graph, self.labels).degree, np.bincount(self.labels, graph.degree)
+        cuts, volumes = cut_weights(graph, self.labels), np.bincount(self.labels, graph.degree)
         conductance = cuts / np.maximum(np.minimum(volumes, volumes.sum() - volumes), 1e-300)
         typical = _nearest_to_means(self.spectrum.vectors, graph.mass, self.labels)
         members = [self.network.rows[nodes[nodes >= 0]] for nodes in typical]

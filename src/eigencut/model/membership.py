@@ -4,7 +4,7 @@ import numpy as np
 
 from eigencut.compute.jit import kernel
 from eigencut.compute.types import Floats, Indices, Labels, Mask
-from eigencut.graph.graph import Graph, contract
+from eigencut.graph.graph import Graph, cut_weights
 from eigencut.neighbors.dense_search import Neighbours
 from eigencut.sources.rows import look_up
 
@@ -31,20 +31,25 @@ def anchors(found: Neighbours, labels: Labels, power: int) -> Indices:
     if found.index.shape[1] == 1:
         return found.index[:, 0]
     chosen = np.empty(len(found.index), np.int32)
-    index = np.ascontiguousarray(found.index)
-    _vote(index, closeness(found) ** power, look_up(labels, index), chosen)
+    shares = closeness(found) ** power
+    _vote(np.ascontiguousarray(found.index), shares, labels, chosen)
     return chosen
 
 
 @kernel
-def _vote(index: Indices, shares: Floats, votes: Labels, chosen: Indices) -> None:
+def _vote(index: Indices, shares: Floats, labels: Labels, chosen: Indices) -> None:
+    votes = np.empty(index.shape[1], labels.dtype)
     for row in range(len(index)):
         chosen[row], most, total = index[row, 0], -1.0, shares[row].sum()
-        for place in range(index.shape[1]):
+        if 2 * shares[row, 0] > total:
+            continue
+        for place in range(len(votes)):
+            votes[place] = labels[index[row, place]]
+        for place in range(len(votes)):
             if index[row, place] >= 0:
                 support = 0.0
-                for other in range(index.shape[1]):
-                    support += shares[row, other] * (votes[row, other] == votes[row, place])
+                for other in range(len(votes)):
+                    support += shares[row, other] * (votes[other] == votes[place])
                 if support > most:
                     chosen[row], most = index[row, place], support
                 if 2 * support > total:
@@ -79,7 +84,7 @@ def certainty(graph: Graph, labels: Labels) -> Floats:
 
 def leaving_shares(graph: Graph, labels: Labels) -> Floats:
     """The share of each cluster's edges that leave it."""
-    return contract(graph, labels).degree / (np.bincount(labels, graph.degree) + 1e-300)
+    return cut_weights(graph, labels) / (np.bincount(labels, graph.degree) + 1e-300)
 
 
 def is_inside(graph: Graph, labels: Labels) -> Mask:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.cluster.hierarchy import fcluster, ward
 
 from eigencut.compute.types import Floats, Labels
-from eigencut.graph.graph import Graph, contract, overlay
+from eigencut.graph.graph import Graph, overlay
 from eigencut.neighbors.kmeans import Centres, assign, group_means, lloyd, spread_seeds, tightest
 from eigencut.neighbors.projection import unit_rows
 from eigencut.partition import balanced_cut
@@ -48,10 +48,11 @@ def point_cut(
 
 
 def graph_cuts(
-    nodes: Nodes, supernodes: Labels, count: int, rng: np.random.Generator
+    nodes: Nodes, supernodes: Labels, coarse: Graph, count: int, rng: np.random.Generator
 ) -> Iterator[Proposal]:
-    """The cheapest cut under each penalty. Equal cuts of the supernodes are polished once."""
-    graph, coarse = nodes.graph, contract(nodes.graph, supernodes)
+    """The cheapest cut under each penalty. `coarse` is the supernodes' graph, and equal cuts of it
+    are polished once."""
+    graph = nodes.graph
     usual, last = balanced_cut.penalty_for(graph, nodes.spectrum.values, count), None
     for name, multiple in PENALTIES.items():
         groups = balanced_cut.cheapest(coarse, count, multiple * usual, rng)

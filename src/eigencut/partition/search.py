@@ -99,7 +99,8 @@ def stability_of(nodes: Nodes, labels: Labels) -> Floats:
     if count in (1, len(labels)):
         return np.ones(count)
     supernodes = balanced_cut.supernodes(nodes.graph, nodes.spectrum, count)
-    rivals = [one.labels for one in proposals.graph_cuts(nodes, supernodes, count, rng)]
+    coarse = contract(nodes.graph, supernodes)
+    rivals = [one.labels for one in proposals.graph_cuts(nodes, supernodes, coarse, count, rng)]
     return Field.of([labels, *rivals], nodes.rows).recurrence(0)[1:].mean(axis=0)
 
 
@@ -196,13 +197,15 @@ def _whole(one: Proposal, count: int, nodes: Nodes, views: dict[str, View] | Non
 
 
 def _graph_tasks(nodes: Nodes, supernodes: Labels, count: int) -> list[Task]:
+    coarse = contract(nodes.graph, supernodes)  # here it has all the threads, and a task has one
+
     def cuts(rng: np.random.Generator) -> list[Proposal | None]:
-        made = list(proposals.graph_cuts(nodes, supernodes, count, rng))
+        made = list(proposals.graph_cuts(nodes, supernodes, coarse, count, rng))
         return [*made, *map_each(partial(proposals.topics, nodes), made)]
 
     def as_given(given: Nodes, rng: np.random.Generator) -> list[Proposal | None]:
         groups = balanced_cut.supernodes(given.graph, given.spectrum, count)
-        made = proposals.graph_cuts(given, groups, count, rng)
+        made = proposals.graph_cuts(given, groups, contract(given.graph, groups), count, rng)
         return [replace(one, name=f"{one.name} as given") for one in made]
 
     def spectral(rng: np.random.Generator) -> list[Proposal | None]:
