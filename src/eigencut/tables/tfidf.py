@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 import polars as pl
 from scipy import sparse
-from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, CountVectorizer, TfidfTransformer
 
 from eigencut.compute.threads import map_blocks
 from eigencut.compute.types import Sparse
@@ -40,19 +40,20 @@ class Vocabulary:
 
     @classmethod
     def learn(cls, texts: pl.Series, name: str) -> "Vocabulary":
-        texts, counter = texts.drop_nulls(), _counter(_terms, stop_words="english")
+        texts, counter = texts.drop_nulls(), _counter(_terms)
         try:
             totals = _counted(texts, counter, lambda part: (part.sum(0), (part > 0).sum(0)))
-            uses, in_texts = np.sum(totals, axis=0)
-        except ValueError:  # there are only stop words
-            uses = in_texts = np.zeros(0)
+            (uses, in_texts), terms = np.sum(totals, axis=0), counter.get_feature_names_out()
+        except ValueError:  # there is no word at all
+            uses = in_texts = terms = np.zeros(0)
         # A term in only one text cannot link it to another.
         shared = np.flatnonzero(in_texts > 1)
+        shared = shared[[term not in ENGLISH_STOP_WORDS for term in terms[shared]]]
         if not len(shared):
             raise ValueError(f"No two rows of column {name!r} share a word.")
         kept = np.sort(shared[np.argsort(-uses[shared], kind="stable")[:_MAX_TERMS]])
         idf = np.log(np.float32(len(texts) + 1) / (in_texts[kept] + 1).astype(np.float32)) + 1
-        return cls(counter.get_feature_names_out()[kept].astype(str), idf)
+        return cls(terms[kept].astype(str), idf)
 
     def encode(self, texts: pl.Series) -> Sparse:
         split = _terms if self.whole_words else _BROKEN_WORD.findall
@@ -62,7 +63,7 @@ class Vocabulary:
         def weighted(counts: Sparse) -> Sparse:
             return sparse.csr_array(weighting.transform(counts.sorted_indices(), copy=False))
 
-        counter = _counter(split, vocabulary=self.terms.tolist())
+        counter = _counter(split, self.terms.tolist())
         return sparse.vstack(_counted(texts.fill_null(""), counter, weighted), "csr")
 
 
@@ -107,5 +108,7 @@ def _patterns() -> tuple[re.Pattern[str], re.Pattern[str]]:
     return re.compile(word), re.compile(rf"(?=((?:(?=\w)[{_UNSPACED}][{marks}]*){{2}}))")
 
 
-def _counter(split: Callable[[str], list[str]], **options: Any) -> Any:
-    return CountVectorizer(tokenizer=split, token_pattern=None, dtype=np.float32, **options)
+def _counter(split: Callable[[str], list[str]], terms: list[str] | None = None) -> Any:
+    return CountVectorizer(
+        analyzer=lambda piece: split(piece.lower()), vocabulary=terms, dtype=np.float32
+    )
