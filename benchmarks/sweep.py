@@ -142,11 +142,12 @@ def estimators(options):
 
 def later_steps(model, X, y):
     """The calls that follow a fit, or replace it, by name."""
+    labels = known(y)
     return {
         "Fit": lambda: clone(model).fit(X),
         "Outliers": lambda: clone(model).set_params(outliers=True).fit(X),
         "Least size": lambda: clone(model).set_params(min_cluster_size=20).fit(X),
-        "Known labels": lambda: clone(model).fit(X, known_labels=known(y)),
+        "Known labels": lambda: clone(model).fit(X, known_labels=labels),
         "Suggest": lambda: model.suggest(10),
         "Update": lambda: copy(model).partial_fit(X),
         "Recut": lambda: model.recut(25),

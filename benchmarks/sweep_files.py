@@ -73,15 +73,15 @@ def commands_on(path, options):
     written = ["-o", path.with_stem("out").with_suffix(path.suffix.replace("npy", "parquet"))]
     written += ["--force", "--json"]
     has_team = path.stem in ("customers", "tickets")
-    automatic = ["cluster", path, *options, *written]
-    steered, automatic = [*automatic, "-k", K], automatic + ["--exclude", "team"] * has_team
+    cluster = ["cluster", path, *options, *written]
+    automatic = cluster + ["--exclude", "team"] * has_team
     given = [*automatic, "-k", K]
     commands = {
         "Cluster": [*given, "--save-model", model],
         "Levels": [*automatic, "--levels", 3],
         "Outliers": [*given, "--outliers"],
         "Least size": [*given, "--min-cluster-size", 20],
-        "Known": [*steered, "--known", "team"],
+        "Known": [*cluster, "-k", K, "--known", "team"],
         "Describe": [*given, "--describe", "churned", "--weight", "spend=2"],
         "Probability": [*given, "--score", "probability"],
         "Outlier score": [*given, "--score", "outlier_score"],

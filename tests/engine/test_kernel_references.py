@@ -12,7 +12,8 @@ from scipy.spatial.distance import cdist
 from sklearn.metrics import adjusted_rand_score
 
 from eigencut.graph import affinity
-from eigencut.graph.graph import Graph, components, contract, cut_weights, tight_groups
+from eigencut.graph.cuts import cut_weights
+from eigencut.graph.graph import Graph, components, contract, tight_groups
 from eigencut.model import membership
 from eigencut.neighbors.dense_search import exact_neighbours
 from eigencut.neighbors.projection import fit_projection

@@ -13,7 +13,7 @@ from eigencut.estimators import checks
 from eigencut.estimators.affinities import AffinityOptions
 from eigencut.estimators.updating import UpdatingClusterer
 from eigencut.graph.building import Source
-from eigencut.graph.modularity import modularity
+from eigencut.graph.cuts import modularity
 from eigencut.methods import default
 from eigencut.model.fitted import Clustering
 from eigencut.model.known_rows import constraints_of, counts_with_room

@@ -50,6 +50,11 @@ class Graph:
     def __len__(self) -> int:
         return len(self.mass)
 
+    @property
+    def nodes_per_block(self) -> int:
+        """For one pass over their edges."""
+        return rows_per_block(16 * len(self.targets) / len(self))
+
     def adjacency(self) -> Sparse:
         return _square(self.weights, self.targets, self.starts)
 
@@ -63,7 +68,7 @@ class Graph:
         nodes, numbers = np.arange(len(self))[keep], np.full(len(self), -1, np.int32)
         numbers[nodes] = np.arange(len(nodes))
         edges, ends = (self.starts, self.targets, numbers), np.zeros(len(nodes) + 1, np.int64)
-        block = rows_per_block(16 * len(self.targets) / len(self))
+        block = self.nodes_per_block
         map_blocks(lambda rows: _count_kept(*edges, nodes[rows], ends[1:][rows]), len(nodes), block)
         ends = ends.cumsum()
         out = np.empty(ends[-1], np.float32), np.empty(ends[-1], np.int32)
@@ -196,29 +201,6 @@ def contract(graph: Graph, groups: Labels) -> Graph:
 
 
 @kernel
-def _add_leaving(
-    starts: Indices, targets: Indices, weights: Floats, labels: Labels, first: int, out: Floats
-) -> None:
-    for node in range(first, first + len(out)):
-        own, leaving = labels[node], 0.0
-        for edge in range(np.uint64(starts[node]), np.uint64(starts[node + 1])):
-            leaving += weights[edge] * (labels[np.uint32(targets[edge])] != own)
-        out[node - first] = leaving
-
-
-def cut_weights(graph: Graph, labels: Labels) -> Floats:
-    """The weight of the edges that leave each cluster."""
-    labels, leaving = labels.astype(np.int32, copy=False), np.empty(len(graph))
-    edges = graph.starts, graph.targets, graph.weights
-    map_blocks(
-        lambda rows: _add_leaving(*edges, labels, rows.start, leaving[rows]),
-        len(graph),
-        rows_per_block(16 * len(graph.targets) / len(graph)),
-    )
-    return group_totals(labels, leaving)
-
-
-@kernel
 def _find_strongest(starts: Indices, weights: Floats, out: Floats) -> None:
     for node in range(len(out)):
         strongest = np.float32(0)
@@ -262,7 +244,7 @@ def tight_groups(graph: Graph, limit: int) -> Labels:
     map_blocks(
         lambda rows: _find_strongest(graph.starts[rows.start :], graph.weights, strongest[rows]),
         len(graph),
-        rows_per_block(16 * len(graph.targets) / len(graph)),
+        graph.nodes_per_block,
     )
     _grow_groups(graph.starts, graph.targets, graph.weights, strongest, limit, groups)
     return groups

@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from eigencut.compute.threads import fill_blocks, rows_per_block
 from eigencut.compute.types import Floats, Indices, Labels, Matrix
 from eigencut.eigen.multilevel import Spectrum
-from eigencut.graph.graph import cut_weights
+from eigencut.graph.cuts import cut_weights
 from eigencut.graph.network import Network
 from eigencut.model import membership
 from eigencut.model.labelling import (

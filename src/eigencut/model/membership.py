@@ -4,7 +4,8 @@ import numpy as np
 
 from eigencut.compute.jit import kernel
 from eigencut.compute.types import Floats, Indices, Labels, Mask
-from eigencut.graph.graph import Graph, cut_weights
+from eigencut.graph.cuts import cut_weights
+from eigencut.graph.graph import Graph
 from eigencut.neighbors.dense_search import Neighbours
 from eigencut.sources.rows import look_up
 

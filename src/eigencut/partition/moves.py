@@ -86,10 +86,6 @@ def polish(
     return tallies[0], tallies[1]
 
 
-def cuts_and_masses(graph: Graph, labels: Labels) -> tuple[Floats, Floats]:
-    return polish(graph, labels, 0.0, sweeps=0)
-
-
 @kernel
 def _price_merges(
     group: int,

@@ -9,8 +9,9 @@ import numpy as np
 
 from eigencut.compute.threads import map_each
 from eigencut.compute.types import Floats, Labels
+from eigencut.graph.cuts import cut_weights
 from eigencut.graph.graph import components, contract
-from eigencut.neighbors.kmeans import assign, farthest_seeds
+from eigencut.neighbors.kmeans import assign, farthest_seeds, group_totals
 from eigencut.neighbors.projection import unit_rows
 from eigencut.partition import balanced_cut, proposals, steering
 from eigencut.partition.constraints import Constraints
@@ -18,7 +19,7 @@ from eigencut.partition.field import Field
 from eigencut.partition.judge import SAME, Contest
 from eigencut.partition.jury import Jury
 from eigencut.partition.measures import CLEAN, of_partitions
-from eigencut.partition.moves import cuts_and_masses, fixed_generators, polish
+from eigencut.partition.moves import fixed_generators, polish
 from eigencut.partition.nodes import Nodes
 from eigencut.partition.proposals import Proposal
 from eigencut.partition.rounding import with_count
@@ -177,7 +178,7 @@ def _free_cut(nodes: Nodes, count: int) -> Labels | None:
 
 
 def _next_cut_is_dearer(nodes: Nodes, labels: Labels, times: float) -> bool:
-    cuts, masses = cuts_and_masses(nodes.graph, labels)
+    cuts, masses = cut_weights(nodes.graph, labels), group_totals(labels, nodes.graph.mass)
     following = nodes.spectrum.values[len(cuts) : len(cuts) + 1]
     return bool((following > times * (cuts / masses).max() + CLEAN).any())
 

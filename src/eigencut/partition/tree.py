@@ -13,8 +13,9 @@ from scipy.cluster.hierarchy import average
 
 from eigencut.compute.threads import map_each
 from eigencut.compute.types import Floats, Indices, Labels
+from eigencut.graph.cuts import cut_weights
 from eigencut.graph.graph import Graph, components, contract, members_of, overlay
-from eigencut.neighbors.kmeans import group_means
+from eigencut.neighbors.kmeans import group_means, group_totals
 from eigencut.partition import balanced_cut
 from eigencut.partition.measures import CLEAN
 from eigencut.partition.moves import fixed_generators, greedy_merges
@@ -155,8 +156,8 @@ def best_split(nodes: Nodes, inside: Indices, least_rows: float) -> Split | None
         sides[order] = np.arange(len(order)) >= before
         if np.bincount(sides, rows).min() < least_rows:
             return None
-    halves = contract(graph, sides)
-    return Split(inside[sides == 1], float(halves.degree[0]), (halves.mass[0], halves.mass[1]))
+    staying, leaving = group_totals(sides, graph.mass)
+    return Split(inside[sides == 1], float(cut_weights(graph, sides)[0]), (staying, leaving))
 
 
 def split_down(

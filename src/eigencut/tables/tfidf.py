@@ -73,7 +73,7 @@ def _counted(texts: pl.Series, counter: Any, of_counts: Callable[[Sparse], Resul
     No term holds a space. So Polars splits the texts there, and Python reads each distinct piece
     once, which is several times quicker than reading every text.
     """
-    split = texts.cast(pl.String).to_frame().lazy().select(pl.first().str.split(" "))
+    split = texts.to_frame().lazy().select(pl.first().str.split(" "))
     distinct = split.select(pl.first().explode().unique()).collect().to_series()
     pieces = split.cast(pl.List(pl.Enum(distinct))).collect().to_series()
     terms_of_piece = sparse.csr_array(counter.fit_transform(distinct))
